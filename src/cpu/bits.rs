@@ -1,0 +1,161 @@
+//! Bit streams. zfp fills each byte from its low bit up, so a stream is one long little-endian number.
+#![forbid(unsafe_code)]
+
+use crate::Result;
+use crate::error::grow;
+use crate::format::low_bits;
+
+/// A stream to read, which continues as zeros past its end. Callers check where they stopped.
+#[derive(Clone, Copy)]
+pub struct Bits<'a>(pub &'a [u8]);
+
+impl Bits<'_> {
+    /// The least that [`Self::peek`] gives.
+    pub const WINDOW: u32 = 57;
+
+    pub fn end(self) -> u64 {
+        self.0.len() as u64 * 8
+    }
+
+    /// [`Self::WINDOW`] or more bits from position `at`, then zeros.
+    #[inline(always)]
+    pub fn peek(self, at: u64) -> u64 {
+        self.load((at / 8) as usize) >> (at % 8)
+    }
+
+    /// 64 bits from position `at`.
+    #[inline(always)]
+    pub fn word(self, at: u64) -> u64 {
+        let (byte, shift) = ((at / 8) as usize, at % 8);
+        match self.0.get(byte..byte + 9).and_then(|bytes| Some((bytes.first_chunk()?, bytes.last_chunk()?))) {
+            Some((&low, &high)) => u64::from_le_bytes(low) >> shift | u64::from_le_bytes(high) << (8 - shift),
+            None => self.load_last(byte) >> shift,
+        }
+    }
+
+    #[inline(always)]
+    fn load(self, byte: usize) -> u64 {
+        match self.0.get(byte..byte + 8).and_then(<[u8]>::first_chunk) {
+            Some(&bytes) => u64::from_le_bytes(bytes),
+            None => self.load_last(byte),
+        }
+    }
+
+    /// Loads the stream's last 8 bytes or fewer. A call here would cost the parser its registers.
+    #[inline(always)]
+    fn load_last(self, byte: usize) -> u64 {
+        let last = match self.0.last_chunk() {
+            Some(&bytes) => u64::from_le_bytes(bytes),
+            None => self.0.iter().fold(0, |word, &byte| word >> 8 | u64::from(byte) << 56),
+        };
+        let passed = (byte + 8).wrapping_sub(self.0.len());
+        if passed < 8 { last >> (8 * passed) } else { 0 }
+    }
+}
+
+/// A stream being written.
+#[derive(Default)]
+pub struct BitBuffer {
+    words: Vec<u64>,
+    len: u64,
+}
+
+impl BitBuffer {
+    pub fn position(&self) -> u64 {
+        self.len
+    }
+
+    /// Appends at most `room` bits.
+    #[inline(always)]
+    pub fn write<T>(&mut self, room: u64, write: impl FnOnce(&mut Writer) -> T) -> Result<T> {
+        let words = ((self.len + room) / 64) as usize + 1;
+        if words > self.words.len() {
+            grow(&mut self.words, words + 512)?;
+        }
+        let mut writer = Writer { pending: 0, at: self.len, words: &mut self.words };
+        writer.resume(self.len);
+        let result = write(&mut writer);
+        writer.flush();
+        self.len = writer.at;
+        Ok(result)
+    }
+
+    pub fn append(&mut self, other: &Self) -> Result<()> {
+        let whole = (other.len / 64) as usize;
+        self.write(other.len, |writer| {
+            other.words[..whole].iter().for_each(|&word| writer.put(word, 64));
+            writer.put(other.words.get(whole).copied().unwrap_or(0), other.len as u32 % 64);
+        })
+    }
+
+    /// Appends bytes, starting at the next whole byte.
+    pub fn append_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        let start = self.len.div_ceil(8) as usize;
+        self.len = (start + bytes.len()) as u64 * 8;
+        grow(&mut self.words, self.len as usize / 64 + 1)?;
+        bytemuck::cast_slice_mut(&mut self.words)[start..][..bytes.len()].copy_from_slice(bytes);
+        Ok(())
+    }
+
+    /// The stream, with zeros up to a whole byte.
+    pub fn bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.words)[..self.len.div_ceil(8) as usize]
+    }
+}
+
+pub struct Writer<'a> {
+    words: &'a mut [u64],
+    /// The bits of the word that `at` is in.
+    pending: u64,
+    at: u64,
+}
+
+impl Writer<'_> {
+    #[inline(always)]
+    pub fn position(&self) -> u64 {
+        self.at
+    }
+
+    /// Writes `count` bits, at most 64. `bits` must have no others set.
+    #[inline(always)]
+    pub fn put(&mut self, bits: u64, count: u32) {
+        let filled = self.at as u32 % 64;
+        let word = self.pending | bits << filled;
+        self.words[(self.at / 64) as usize] = word;
+        self.pending = std::hint::select_unpredictable(filled + count < 64, word, bits >> 1 >> (63 - filled));
+        self.at += u64::from(count);
+    }
+
+    /// Drops what was written past position `end`.
+    #[inline(always)]
+    pub fn cut(&mut self, end: u64) {
+        self.flush();
+        self.resume(end.min(self.at));
+    }
+
+    /// Writes zeros up to position `end`.
+    #[inline(always)]
+    pub fn pad(&mut self, end: u64) {
+        while self.at < end {
+            self.put(0, (end - self.at).min(64) as u32);
+        }
+    }
+
+    /// Lets code that is not inlined write, through a copy, so that this writer can stay in registers.
+    #[inline(always)]
+    pub fn lend(&mut self, write: impl FnOnce(&mut Writer)) {
+        let mut copy = Writer { words: self.words, pending: self.pending, at: self.at };
+        write(&mut copy);
+        (self.pending, self.at) = (copy.pending, copy.at);
+    }
+
+    #[inline(always)]
+    fn flush(&mut self) {
+        self.words[(self.at / 64) as usize] = self.pending;
+    }
+
+    #[inline(always)]
+    fn resume(&mut self, at: u64) {
+        (self.pending, self.at) = (self.words[(at / 64) as usize] & low_bits(at as u32 % 64), at);
+    }
+}

@@ -1,0 +1,96 @@
+//! From a block's integers to its coefficients, and back. All arithmetic wraps at the type's width, as zfp's does.
+
+use std::num::Wrapping;
+
+use crate::format::{Header, Scalar, coefficient_order};
+
+/// An integer kept in the high bits of 64, so that one piece of code wraps correctly at both widths.
+type High = Wrapping<i64>;
+
+/// Adding this, then flipping the same bits, turns two's complement into base -2.
+const ODD_BITS: u64 = 0xaaaa_aaaa_aaaa_aaaa;
+
+pub fn to_coefficients(header: &Header, integers: &[u64]) -> [u64; 256] {
+    let Header { scalar, shape, params, .. } = *header;
+    let mut block = [0; 256];
+    block[..integers.len()].copy_from_slice(integers);
+    for axis in 0..shape.rank() {
+        along(header, axis, &mut block, if params.is_reversible() { differences } else { decorrelate });
+    }
+    let mut coefficients = [0; 256];
+    for (coefficient, &place) in coefficients.iter_mut().zip(coefficient_order(shape.rank())) {
+        *coefficient = scalar.wrap((block[usize::from(place)].wrapping_add(ODD_BITS) ^ ODD_BITS) as i64);
+    }
+    coefficients
+}
+
+pub fn from_coefficients(header: &Header, coefficients: &[u64; 256]) -> [u64; 256] {
+    let Header { scalar, shape, params, .. } = *header;
+    let mut block = [0; 256];
+    for (coefficient, &place) in coefficients.iter().zip(coefficient_order(shape.rank())) {
+        block[usize::from(place)] = scalar.wrap((coefficient ^ ODD_BITS).wrapping_sub(ODD_BITS) as i64);
+    }
+    for axis in (0..shape.rank()).rev() {
+        along(header, axis, &mut block, if params.is_reversible() { sums } else { correlate });
+    }
+    block
+}
+
+/// Applies `step` to every line of 4 cells along `axis`.
+fn along(header: &Header, axis: usize, block: &mut [u64; 256], step: fn(Scalar, [High; 4]) -> [High; 4]) {
+    let (stride, spare) = (1 << (2 * axis), 64 - header.scalar.bits());
+    for first in (0..header.shape.block_cells()).filter(|cell| cell / stride % 4 == 0) {
+        let places = [0, 1, 2, 3].map(|at| first + at * stride);
+        let line = step(header.scalar, places.map(|place| Wrapping((block[place] << spare) as i64)));
+        for (place, value) in places.into_iter().zip(line) {
+            block[place] = value.0 as u64 >> spare;
+        }
+    }
+}
+
+/// Halves, rounding down.
+fn half(scalar: Scalar, value: High) -> High {
+    let spare = 64 - scalar.bits() as usize;
+    value >> spare >> 1 << spare
+}
+
+/// A near relative of the cosine transform. It drops low bits, so it is never lossless.
+///
+/// ```text
+///  mean           |  4  4  4  4 |   | a |
+///  slope    1/16  |  5  1 -1 -5 |   | b |
+///  curve          | -4  4  4 -4 |   | c |
+///  ripple         | -2  6 -6  2 |   | d |
+/// ```
+fn decorrelate(scalar: Scalar, [a, b, c, d]: [High; 4]) -> [High; 4] {
+    let (outer, inner) = (half(scalar, a + d), half(scalar, b + c));
+    let (outer_rise, inner_fall) = (d - outer, b - inner);
+    let mean = half(scalar, outer + inner);
+    let twist = half(scalar, outer_rise + inner_fall);
+    let fall = inner_fall - twist;
+    let ripple = twist + half(scalar, fall);
+    [mean, fall - half(scalar, ripple), inner - mean, ripple]
+}
+
+/// Undoes [`decorrelate`], step by step from its last.
+fn correlate(scalar: Scalar, [mean, slope, curve, ripple]: [High; 4]) -> [High; 4] {
+    let fall = slope + half(scalar, ripple);
+    let twist = ripple - half(scalar, fall);
+    let (inner_fall, outer_rise) = (twist + fall, twist - fall);
+    let (inner, outer) = (mean + curve, mean - curve);
+    [outer - outer_rise, inner + inner_fall, inner - inner_fall, outer + outer_rise]
+}
+
+/// The reversible transform: the first value, and the first, second and third differences.
+fn differences(_: Scalar, [a, b, c, d]: [High; 4]) -> [High; 4] {
+    let first = [b - a, c - b, d - c];
+    let second = [first[1] - first[0], first[2] - first[1]];
+    [a, first[0], second[0], second[1] - second[0]]
+}
+
+/// Undoes [`differences`].
+fn sums(_: Scalar, [a, first, second, third]: [High; 4]) -> [High; 4] {
+    let b = a + first;
+    let c = b + first + second;
+    [a, b, c, c + (c - b) + second + third]
+}

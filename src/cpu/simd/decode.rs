@@ -1,0 +1,192 @@
+//! Decodes as many blocks at once as a vector has lanes: each is parsed on its own, and the rest is done side by side.
+#![forbid(unsafe_code)]
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+
+use super::isa::Isa;
+use super::lift::{flip_negative, inverse};
+use super::parse::{self, Head, Rules, Sink, unit};
+use super::transpose::{transpose, word_of};
+use super::word::{MOST_LANES, Word};
+use super::{Tile, skip};
+use crate::cpu::Codec;
+use crate::cpu::bits::Bits;
+use crate::cpu::view::{Cursor, Span, Target};
+
+/// One lane of the words that hold the planes.
+struct Lane<'a, V, W, const N: usize>(&'a mut [V; N], usize, std::marker::PhantomData<W>);
+
+impl<V: std::ops::IndexMut<usize, Output = W>, W: Word, const N: usize> Lane<'_, V, W, N> {
+    /// Word numbers wrap, since the parser may add nothing to the word after the last.
+    #[inline(always)]
+    fn update(&mut self, index: usize, bits: u64, old: impl Fn(W) -> u64) {
+        let parts = (unit::<W>(N) / W::WIDTH) as usize;
+        for part in 0..parts {
+            let word = &mut self.0[(index * parts + part) % N][self.1];
+            *word = W::from_bits(old(*word) | bits >> (32 * part));
+        }
+    }
+}
+
+impl<V: std::ops::IndexMut<usize, Output = W>, W: Word, const N: usize> Sink for Lane<'_, V, W, N> {
+    #[inline(always)]
+    fn set(&mut self, index: usize, bits: u64) {
+        self.update(index, bits, |_| 0);
+    }
+
+    #[inline(always)]
+    fn add(&mut self, index: usize, bits: u64) {
+        self.update(index, bits, W::bits);
+    }
+}
+
+/// The blocks that are parsed and wait for the vector steps.
+struct Group<I: Isa, W: Word, const N: usize> {
+    planes: [W::Vector<I>; N],
+    exponents: W::Vector<I>,
+    /// For `ZFP_ROUND_LAST`: what to add, and how many coefficients get half of it.
+    bias: W::Vector<I>,
+    halved: W::Vector<I>,
+    depth: u32,
+    lanes: usize,
+    spans: [Span; MOST_LANES],
+    span_count: usize,
+    cells: [W::Vector<I>; N],
+    tile: Tile<I, W, N>,
+}
+
+/// Decodes the `runs` of blocks, given that block `block` starts at bit `at`. Returns where the last run ends.
+#[inline(never)]
+pub fn decode_groups<I: Isa, W: Word, const N: usize>(
+    isa: I,
+    codec: &Codec,
+    stream: Bits,
+    (mut block, mut at): (usize, u64),
+    runs: &[Range<usize>],
+    target: &Target,
+) -> u64 {
+    let (zero, lanes) = (W::splat(isa, 0), W::Vector::<I>::LEN);
+    let mut group = Group::<I, W, N> {
+        planes: [zero; N],
+        exponents: zero,
+        bias: zero,
+        halved: zero,
+        depth: 0,
+        lanes: 0,
+        spans: [Span::default(); MOST_LANES],
+        span_count: 0,
+        cells: [zero; N],
+        tile: Tile::new(isa),
+    };
+    let rules = Rules::new(&codec.header);
+    for run in runs {
+        at = skip(codec, stream, at, run.start - block, u64::MAX).1;
+        let (mut cursor, mut left) = (Cursor::new(&codec.header.shape, run.start), run.len());
+        while left > 0 {
+            let span = cursor.take(left.min(lanes - group.lanes));
+            at = match codec.round_last && !rules.reversible {
+                false => group.parse::<false>(isa, &rules, stream, at, span),
+                true => group.parse::<true>(isa, &rules, stream, at, span),
+            };
+            left -= span.blocks;
+            if group.lanes == lanes {
+                group.finish(isa, codec, target);
+            }
+        }
+        block = run.end;
+    }
+    if group.lanes > 0 {
+        group.finish(isa, codec, target);
+    }
+    at
+}
+
+impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
+    #[inline(always)]
+    fn parse<const ROUND: bool>(&mut self, isa: I, rules: &Rules, stream: Bits, mut at: u64, span: Span) -> u64 {
+        isa.vectorize(
+            #[inline(always)]
+            move || {
+                for lane in self.lanes..self.lanes + span.blocks {
+                    let lane = lane % W::Vector::<I>::LEN;
+                    let mut sink = Lane(&mut self.planes, lane, std::marker::PhantomData);
+                    let parsed = parse::block::<I, W, N>(isa, rules, stream, at, &mut sink);
+                    self.exponents[lane] = W::from_bits(parsed.head.exponent as u64);
+                    if ROUND {
+                        let (bias, halved) = parsed.rounding(N);
+                        (self.bias[lane], self.halved[lane]) = (W::from_bits(bias), W::from_bits(halved as u64));
+                    }
+                    self.depth = self.depth.max(parsed.begun);
+                    at = parsed.next;
+                }
+                self.spans[self.span_count] = span;
+                self.span_count += 1;
+                self.lanes += span.blocks;
+                at
+            },
+        )
+    }
+
+    /// Turns the parsed planes into values, stores them, and empties the group.
+    #[inline(always)]
+    fn finish(&mut self, isa: I, codec: &Codec, target: &Target) {
+        isa.vectorize(
+            #[inline(always)]
+            move || {
+                let header = &codec.header;
+                transpose::<I, W, N, false>(&mut self.planes, self.depth);
+                if header.params.is_reversible() {
+                    inverse::<I, W, N, true>(&self.planes, &mut self.cells);
+                } else {
+                    if codec.round_last {
+                        self.add_bias(isa);
+                    }
+                    inverse::<I, W, N, false>(&self.planes, &mut self.cells);
+                }
+                self.planes = [W::splat(isa, 0); N];
+                if header.scalar.is_float() {
+                    self.convert_to_floats(isa, header.params.is_reversible());
+                }
+                if header.big_endian {
+                    for cells in &mut self.cells {
+                        *cells = cells.swap_bytes();
+                    }
+                }
+                self.tile.fill(&self.cells);
+                self.tile.store(&self.spans[..self.span_count], target);
+                (self.depth, self.lanes, self.span_count) = (0, 0, 0);
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn add_bias(&mut self, isa: I) {
+        let half = W::shift_down::<I>(self.bias, 1);
+        for coefficient in 0..N {
+            let bias = self.halved.simd_gt(W::splat(isa, coefficient as u64)).select(half, self.bias);
+            self.planes[word_of(coefficient, N, W::WIDTH)] += bias;
+        }
+    }
+
+    #[inline(always)]
+    fn convert_to_floats(&mut self, isa: I, reversible: bool) {
+        let zero = W::splat(isa, 0);
+        // Zero times a negative integer is -0, so what must be +0 is cleared after the multiplication.
+        let scaled = self.exponents.simd_gt(if reversible { zero } else { W::splat(isa, Head::EMPTY as u64) });
+        let (scales, keep) =
+            (W::scales::<I>(scaled.select(self.exponents, W::splat(isa, 127))), scaled.select(!zero, zero));
+        let unscaled = self.exponents.simd_eq(W::splat(isa, Head::UNSCALED as u64));
+        if unscaled.any_true() {
+            for cells in &mut self.cells {
+                let floats = W::multiply::<I>(W::to_floats::<I>(*cells), scales) & keep;
+                *cells = unscaled.select(flip_negative::<I, W>(*cells), floats);
+            }
+        } else {
+            for cells in &mut self.cells {
+                *cells = W::multiply::<I>(W::to_floats::<I>(*cells), scales) & keep;
+            }
+        }
+    }
+}

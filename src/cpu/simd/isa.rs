@@ -1,0 +1,122 @@
+//! The instruction sets that the fast codec is compiled for, and the bit tricks that differ between them.
+
+use fearless_simd::Simd;
+
+use crate::format::ones;
+
+/// How the CPU codec runs. Every level gives the same bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// The reference codec.
+    Scalar,
+    /// 128-bit vectors (SSE4.2 or Neon), and no `pdep`.
+    Portable,
+    Avx2,
+    Avx512,
+}
+
+impl Level {
+    pub const ALL: [Self; 4] = [Self::Scalar, Self::Portable, Self::Avx2, Self::Avx512];
+
+    pub fn name(self) -> &'static str {
+        ["scalar", "portable", "avx2", "avx512"][self as usize]
+    }
+
+    pub fn is_supported(self) -> bool {
+        with_isa!(self, _simd => true, else self == Self::Scalar)
+    }
+
+    /// The fastest level on this processor.
+    pub fn best() -> Self {
+        let most = if crate::platform::has_fast_pdep() { Self::Avx512 } else { Self::Portable };
+        Self::ALL.into_iter().rfind(|&level| level <= most && level.is_supported()).unwrap_or(Self::Scalar)
+    }
+}
+
+/// Evaluates `$body` with the proof that the processor has `$level`, or `$otherwise` for the scalar level.
+macro_rules! with_isa {
+    ($level:expr, $simd:ident => $body:expr, else $otherwise:expr) => {{
+        let found = fearless_simd::Level::new();
+        match $level {
+            #[cfg(target_arch = "x86_64")]
+            $crate::cpu::Level::Avx512 if let Some($simd) = found.as_avx512() => $body,
+            #[cfg(target_arch = "x86_64")]
+            $crate::cpu::Level::Avx2 if let Some($simd) = found.as_avx2() => $body,
+            #[cfg(target_arch = "x86_64")]
+            $crate::cpu::Level::Portable if let Some($simd) = found.as_sse4_2() => $body,
+            #[cfg(target_arch = "aarch64")]
+            $crate::cpu::Level::Portable if let Some($simd) = found.as_neon() => $body,
+            _ => $otherwise,
+        }
+    }};
+}
+pub(crate) use with_isa;
+
+/// The three operations on runs of bits that plane coding comes down to, in their portable form.
+///
+/// In a plane's code the one-bits take turns: a group test, then the coefficient that ends its run.
+pub trait Isa: Simd {
+    /// The second, fourth, sixth... one-bit of `code`: the coefficients.
+    #[inline(always)]
+    fn even_ones(self, code: u64) -> u64 {
+        let mut parity = code;
+        for shift in [1, 2, 4, 8, 16, 32] {
+            parity ^= parity << shift;
+        }
+        code & !parity
+    }
+
+    /// `found`, some of the [`Self::even_ones`] of `code`, as they lie once the group tests are taken out.
+    #[inline(always)]
+    fn drop_tests(self, found: u64, _code: u64) -> u64 {
+        ones(found).zip(1..).fold(0, |plane, (bit, tests)| plane | 1 << (bit - tests))
+    }
+
+    /// The low 32 bits of `plane` with a group test after each one-bit: every `1` becomes `11`.
+    #[inline(always)]
+    fn add_tests(self, plane: u64) -> u64 {
+        ones(plane).zip(0..).fold(0, |code, (bit, tests)| code | 3 << (bit + tests))
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+impl Isa for fearless_simd::Neon {}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::{_pdep_u64, _pext_u64};
+
+    use fearless_simd::{Avx2, Avx512, Sse4_2};
+
+    const EVERY_OTHER: u64 = 0x5555_5555_5555_5555;
+
+    impl super::Isa for Sse4_2 {}
+
+    macro_rules! with_bmi2 {
+        ($($token:ty),*) => {$(
+            impl super::Isa for $token {
+                #[inline(always)]
+                fn even_ones(self, code: u64) -> u64 {
+                    // SAFETY: `self` proves its level, which includes BMI2.
+                    unsafe { _pdep_u64(!EVERY_OTHER, code) }
+                }
+
+                #[inline(always)]
+                fn drop_tests(self, found: u64, code: u64) -> u64 {
+                    // SAFETY: as above.
+                    unsafe { _pext_u64(found, found | !code) }
+                }
+
+                #[inline(always)]
+                fn add_tests(self, plane: u64) -> u64 {
+                    // SAFETY: as above.
+                    unsafe {
+                        let spread = _pdep_u64(plane, EVERY_OTHER);
+                        _pext_u64(spread * 3, EVERY_OTHER | spread << 1)
+                    }
+                }
+            }
+        )*};
+    }
+    with_bmi2!(Avx2, Avx512);
+}

@@ -1,0 +1,108 @@
+//! The two widths of value, and their vectors.
+
+use bytemuck::Pod;
+use fearless_simd::prelude::*;
+
+use crate::format::{Scalar, power_of_two};
+
+/// The most lanes that any vector has.
+pub const MOST_LANES: usize = 16;
+
+/// A 32- or 64-bit cell. Floats are carried as their bits.
+pub trait Word: Pod + Into<i64> + SimdIntElement {
+    /// The float type of this width.
+    const FLOAT: Scalar;
+    const WIDTH: u32 = Self::FLOAT.bits();
+    /// The bits of a float but its sign.
+    const MAGNITUDE: u64 = (1 << (Self::WIDTH - 1)) - 1;
+    /// How far up a float's exponent lies.
+    const FRACTION: u32 = Self::FLOAT.mantissa_digits() - 1;
+
+    type Vector<S: Simd>: SimdInt<S, Element = Self>;
+
+    /// The low bits of `bits`.
+    fn from_bits(bits: u64) -> Self;
+
+    #[inline(always)]
+    fn bits(self) -> u64 {
+        Self::FLOAT.wrap(self.into())
+    }
+
+    #[inline(always)]
+    fn splat<S: Simd>(simd: S, bits: u64) -> Self::Vector<S> {
+        Self::Vector::<S>::simd_from(simd, Self::from_bits(bits))
+    }
+
+    /// 2 to the power of `exponents`, which must give normal floats.
+    #[inline(always)]
+    fn powers<S: Simd>(exponents: Self::Vector<S>) -> Self::Vector<S> {
+        (exponents + Self::from_bits(Self::FLOAT.exponent_bias() as u64)) << Self::FRACTION
+    }
+
+    /// The factor from a block's integers to its floats, for each of the `biased` exponents.
+    #[inline(always)]
+    fn scales<S: Simd>(biased: Self::Vector<S>) -> Self::Vector<S> {
+        // Two steps reach the subnormals, and zero, as `ldexp` does.
+        let lower = Self::FLOAT.nearest(power_of_two(1 - Self::WIDTH as i32));
+        let simd = biased.token();
+        let near_top = biased.simd_gt(Self::splat(simd, Self::WIDTH.into()));
+        let direct = (biased - Self::from_bits((Self::WIDTH - 2).into())) << Self::FRACTION;
+        if near_top.all_true() {
+            return direct;
+        }
+        near_top.select(
+            direct,
+            Self::multiply::<S>((biased + Self::from_bits(1)) << Self::FRACTION, Self::splat(simd, lower)),
+        )
+    }
+
+    /// Shifts zeros in from the top.
+    fn shift_down<S: Simd>(bits: Self::Vector<S>, count: u32) -> Self::Vector<S>;
+    fn multiply<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    fn subtract<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    /// Rounds integers to floats.
+    fn to_floats<S: Simd>(integers: Self::Vector<S>) -> Self::Vector<S>;
+    /// Truncates floats below 2^(WIDTH - 2) to integers. Others give anything.
+    fn to_integers<S: Simd>(floats: Self::Vector<S>) -> Self::Vector<S>;
+}
+
+macro_rules! word {
+    ($word:ty, $float:expr, $ints:ident, $floats:ident) => {
+        impl Word for $word {
+            const FLOAT: Scalar = $float;
+            type Vector<S: Simd> = S::$ints;
+
+            #[inline(always)]
+            fn from_bits(bits: u64) -> Self {
+                bits as Self
+            }
+
+            #[inline(always)]
+            fn shift_down<S: Simd>(bits: S::$ints, count: u32) -> S::$ints {
+                (bits.cast_unsigned() >> count).cast_signed()
+            }
+
+            #[inline(always)]
+            fn multiply<S: Simd>(a: S::$ints, b: S::$ints) -> S::$ints {
+                (a.bitcast::<S::$floats>() * b.bitcast::<S::$floats>()).bitcast()
+            }
+
+            #[inline(always)]
+            fn subtract<S: Simd>(a: S::$ints, b: S::$ints) -> S::$ints {
+                (a.bitcast::<S::$floats>() - b.bitcast::<S::$floats>()).bitcast()
+            }
+
+            #[inline(always)]
+            fn to_floats<S: Simd>(integers: S::$ints) -> S::$ints {
+                integers.to_float::<S::$floats>().bitcast()
+            }
+
+            #[inline(always)]
+            fn to_integers<S: Simd>(floats: S::$ints) -> S::$ints {
+                floats.bitcast::<S::$floats>().to_int()
+            }
+        }
+    };
+}
+word!(i32, Scalar::F32, i32s, f32s);
+word!(i64, Scalar::F64, i64s, f64s);

@@ -1,0 +1,252 @@
+//! The caller's arrays, which threads read and write a run of blocks at a time.
+//!
+//! A *tile* holds blocks that are neighbours along x: cell `(x, y, z, w)` is at `x + pitch * (y + 4 z + 16 w)`.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use bytemuck::Pod;
+
+use crate::format::trailer::Patch;
+use crate::format::{Header, Shape, Window};
+
+/// Blocks that are neighbours along x.
+#[derive(Clone, Copy, Default)]
+pub struct Span {
+    /// The grid coordinates of the first.
+    pub first: [usize; 4],
+    pub blocks: usize,
+}
+
+/// Walks the blocks of a chunk in stream order.
+pub struct Cursor {
+    grid: [usize; 4],
+    at: [usize; 4],
+}
+
+impl Cursor {
+    pub fn new(shape: &Shape, block: usize) -> Self {
+        Self { grid: shape.grid(), at: shape.locate(block) }
+    }
+
+    /// The next `most` blocks, or those up to the end of the row.
+    #[inline(always)]
+    pub fn take(&mut self, most: usize) -> Span {
+        let span = Span { first: self.at, blocks: most.min(self.grid[0] - self.at[0]) };
+        self.at[0] += span.blocks;
+        for axis in 0..3 {
+            if self.at[axis] < self.grid[axis] {
+                break;
+            }
+            self.at[axis] = 0;
+            self.at[axis + 1] += 1;
+        }
+        span
+    }
+}
+
+/// Where the selected cells of a chunk go.
+pub struct Target<'a> {
+    base: *mut u8,
+    width: usize,
+    window: Window,
+    strides: [isize; 4],
+    array: PhantomData<&'a mut [u8]>,
+}
+
+// SAFETY: the codec gives each block to one thread, and different blocks have different cells.
+unsafe impl Sync for Target<'_> {}
+
+impl<'a> Target<'a> {
+    /// An array that holds just the cells of `window`, x fastest.
+    pub fn dense(header: &Header, window: Window, array: &'a mut [u8]) -> Self {
+        assert!(array.len() >= window.cells() * header.scalar.bytes());
+        // SAFETY: dense strides reach each cell of the array once, and it is borrowed for `'a`.
+        unsafe { Self::new(header, window, array.as_mut_ptr(), window.dense_strides()) }
+    }
+
+    /// Fresh memory for a whole chunk.
+    pub fn uninit(header: &Header, array: &'a mut [MaybeUninit<u8>]) -> Self {
+        assert!(array.len() >= header.chunk_bytes());
+        let window = Window::whole(&header.shape);
+        // SAFETY: as for `dense`; a target is never read.
+        unsafe { Self::new(header, window, array.as_mut_ptr().cast(), window.dense_strides()) }
+    }
+
+    /// # Safety
+    /// For `'a`, each selected cell must have a place of its own to write, at `base` plus `strides` cells per step.
+    pub unsafe fn new(header: &Header, window: Window, base: *mut u8, strides: [isize; 4]) -> Self {
+        Self { base, width: header.scalar.bytes(), window, strides, array: PhantomData }
+    }
+
+    pub fn window(&self) -> &Window {
+        &self.window
+    }
+
+    /// The selected cells of one axis of a block, as their place in the block and their offset in the array.
+    #[inline(always)]
+    fn cells(&self, axis: usize, block: usize) -> impl Iterator<Item = (usize, isize)> + Clone {
+        let (selected, stride) = (self.window.0[axis], self.strides[axis]);
+        selected
+            .within(4 * block..4 * block + 4)
+            .map(move |number| (selected.cell(number) % 4, number as isize * stride))
+    }
+
+    /// Stores the selected cells of a tile of `rank` axes, or fewer.
+    #[inline(always)]
+    pub(super) fn put<T: Pod>(&self, rank: usize, span: Span, tile: &[T], pitch: usize) {
+        assert_eq!(size_of::<T>(), self.width);
+        let (x, left) = (self.window.0[0], 4 * span.first[0]);
+        let numbers = x.within(left..left + 4 * span.blocks);
+        if numbers.is_empty() {
+            return;
+        }
+        let (skip, contiguous) = (x.cell(numbers.start) - left, x.step == 1 && self.strides[0] == 1);
+        let put_row = |row: usize, offset: isize| {
+            let row = &tile[row * pitch + skip..];
+            let to = self.base.cast::<T>().wrapping_offset(offset + numbers.start as isize * self.strides[0]);
+            if contiguous {
+                // SAFETY: `within` gives selected cells only, which `new` was promised a place for.
+                unsafe { copy_row(row[..numbers.len()].as_ptr(), to, numbers.len(), pitch) }
+            } else {
+                for at in 0..numbers.len() {
+                    // SAFETY: as above.
+                    unsafe { to.offset(at as isize * self.strides[0]).write_unaligned(row[at * x.step]) }
+                }
+            }
+        };
+        if rank == 1 {
+            return put_row(0, 0);
+        }
+        let (ys, zs) = (self.cells(1, span.first[1]), self.cells(2, if rank > 2 { span.first[2] } else { 0 }));
+        for (w, to_w) in self.cells(3, if rank > 3 { span.first[3] } else { 0 }) {
+            for (z, to_z) in zs.clone() {
+                for (y, to_y) in ys.clone() {
+                    put_row(y + 4 * z + 16 * w, to_y + to_z + to_w);
+                }
+            }
+        }
+    }
+
+    /// Stores one block of cells.
+    pub(super) fn put_block(&self, first: [usize; 4], cells: &[u64; 256]) {
+        let span = Span { first, blocks: 1 };
+        match self.width {
+            4 => self.put(4, span, &cells.map(|cell| cell as u32), 4),
+            _ => self.put(4, span, cells, 4),
+        }
+    }
+
+    /// Stores exact values over those of the stream.
+    pub fn patch(&mut self, header: &Header, patch: Patch) {
+        let block = header.shape.locate(patch.block);
+        let mut offsets = [[None; 4]; 4];
+        for axis in 0..4 {
+            self.cells(axis, block[axis]).for_each(|(place, offset)| offsets[axis][place] = Some(offset));
+        }
+        let value = if header.big_endian { header.scalar.swap_bytes(patch.value) } else { patch.value };
+        for cell in patch.cells() {
+            let Some(offset) = (0..4).map(|axis| offsets[axis][cell >> (2 * axis) & 3]).sum() else { continue };
+            // SAFETY: `cells` gives selected cells only, which `new` was promised a place for.
+            unsafe {
+                match self.width {
+                    4 => self.base.cast::<u32>().offset(offset).write_unaligned(value as u32),
+                    _ => self.base.cast::<u64>().offset(offset).write_unaligned(value),
+                }
+            }
+        }
+    }
+}
+
+/// The values of a whole chunk.
+pub struct Source<'a> {
+    base: *const u8,
+    width: usize,
+    shape: Shape,
+    strides: [isize; 4],
+    array: PhantomData<&'a [u8]>,
+}
+
+// SAFETY: a source is only read.
+unsafe impl Sync for Source<'_> {}
+
+impl<'a> Source<'a> {
+    pub fn dense(header: &Header, array: &'a [u8]) -> Self {
+        assert!(array.len() >= header.chunk_bytes());
+        // SAFETY: dense strides stay inside the array, which is borrowed for `'a`.
+        unsafe { Self::new(header, array.as_ptr(), Window::whole(&header.shape).dense_strides()) }
+    }
+
+    /// # Safety
+    /// For `'a`, each cell of the chunk must be readable at `base` plus `strides` cells per step.
+    pub unsafe fn new(header: &Header, base: *const u8, strides: [isize; 4]) -> Self {
+        Self { base, width: header.scalar.bytes(), shape: header.shape, strides, array: PhantomData }
+    }
+
+    /// Loads a tile of `rank` axes, padding blocks that reach past the chunk as zfp does.
+    #[inline(always)]
+    pub(super) fn get<T: Pod>(&self, rank: usize, span: Span, tile: &mut [T], pitch: usize) {
+        assert_eq!(size_of::<T>(), self.width);
+        let (size, left) = (self.shape.size(), 4 * span.first[0]);
+        assert!((0..4).all(|axis| 4 * span.first[axis] < size[axis]));
+        let inside: Range<usize> = left..size[0].min(left + 4 * span.blocks);
+        let mut offsets = [[0; 4]; 4];
+        for axis in 1..rank {
+            let first = 4 * span.first[axis];
+            let cells = Shape::padding((size[axis] - first).min(4));
+            offsets[axis] = cells.map(|cell| (first + cell) as isize * self.strides[axis]);
+        }
+        for row in 0..1 << (2 * rank - 2) {
+            let offset = offsets[1][row & 3] + offsets[2][row >> 2 & 3] + offsets[3][row >> 4 & 3];
+            let from = self.base.cast::<T>().wrapping_offset(offset + left as isize * self.strides[0]);
+            let row = &mut tile[row * pitch..][..4 * span.blocks];
+            if self.strides[0] == 1 {
+                // SAFETY: padding names cells of the chunk only, which `new` was promised to be readable.
+                unsafe { copy_row(from, row.as_mut_ptr(), inside.len(), pitch) }
+            } else {
+                for (at, cell) in row[..inside.len()].iter_mut().enumerate() {
+                    // SAFETY: as above.
+                    *cell = unsafe { from.offset(at as isize * self.strides[0]).read_unaligned() };
+                }
+            }
+            if inside.len() % 4 != 0 {
+                let last = &mut row[inside.len() / 4 * 4..][..4];
+                let cells = Shape::padding(inside.len() % 4).map(|cell| last[cell]);
+                last.copy_from_slice(&cells);
+            }
+        }
+    }
+
+    /// Loads one block of cells.
+    pub(super) fn get_block(&self, first: [usize; 4]) -> [u64; 256] {
+        fn load<T: Pod + Into<u64>>(source: &Source, first: [usize; 4]) -> [u64; 256] {
+            let mut tile = [T::zeroed(); 256];
+            source.get(source.shape.rank(), Span { first, blocks: 1 }, &mut tile, 4);
+            tile.map(T::into)
+        }
+        if self.width == 4 { load::<u32>(self, first) } else { load::<u64>(self, first) }
+    }
+}
+
+/// Copies `count` cells. The `usual` count is a constant in callers, which turns that copy into a few vector moves.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`, but without alignment.
+#[inline(always)]
+unsafe fn copy_row<T>(from: *const T, to: *mut T, count: usize, usual: usize) {
+    let (from, to) = (from.cast::<u8>(), to.cast::<u8>());
+    // SAFETY: every branch stays within the `count` cells that the caller vouches for.
+    unsafe {
+        if count == usual {
+            to.copy_from_nonoverlapping(from, usual * size_of::<T>());
+        } else if count >= 4 {
+            for at in 0..count.div_ceil(4) {
+                let at = (4 * at).min(count - 4) * size_of::<T>();
+                to.add(at).cast::<[T; 4]>().write_unaligned(from.add(at).cast::<[T; 4]>().read_unaligned());
+            }
+        } else {
+            to.copy_from_nonoverlapping(from, count * size_of::<T>());
+        }
+    }
+}

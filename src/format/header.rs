@@ -1,0 +1,143 @@
+//! The `cd_values` stored with a dataset: a version word, zfp's own header, then our hints.
+
+use super::{Hints, Mode, Params, Scalar, Shape, low_bits};
+use crate::{Error, Result};
+
+/// zfp 1.0.1.0, codec 5, H5Z-ZFP 1.1.1: the releases whose output ours equals.
+const VERSION_WORD: u32 = 0x1010_5111;
+const CODEC: u32 = 5;
+const MAGIC: u32 = u32::from_le_bytes([b'z', b'f', b'p', CODEC as u8]);
+const FIELD_BITS: u32 = 52;
+/// Stock readers refuse more `cd_values` than this.
+const MOST_WORDS: usize = 7;
+
+/// All that is needed to code a dataset's chunks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Header {
+    pub scalar: Scalar,
+    pub shape: Shape,
+    pub params: Params,
+    /// The values that HDF5 hands over and expects back are big-endian.
+    pub big_endian: bool,
+    pub hints: Hints,
+}
+
+impl Header {
+    /// The header of little-endian, signed data with no missing value.
+    pub fn new(scalar: Scalar, shape: Shape, mode: Mode) -> Result<Self> {
+        let params = Params::new(mode, scalar, shape.rank())?;
+        Ok(Self { scalar, shape, params, big_endian: false, hints: Hints::default() })
+    }
+
+    /// Tells a stored header from the parameters that a user passes, whose first word is a small mode number.
+    pub fn is_stored(words: &[u32]) -> bool {
+        let magic = |word: u32| word & 0xff_ffff == MAGIC & 0xff_ffff;
+        words.len() > 1 && words[0] > 0xff && (magic(words[1]) || magic(words[1].swap_bytes()))
+    }
+
+    pub fn parse(words: &[u32]) -> Result<Self> {
+        let malformed = |cause: String| Err(Error::Header(cause));
+        if !Self::is_stored(words) {
+            return malformed(format!("the filter's parameters {words:?} lack zfp's signature"));
+        }
+        let big_endian = words[1] & 0xff != u32::from(b'z');
+        let word = |at: usize| words.get(at).map_or(0, |&word| if big_endian { word.swap_bytes() } else { word });
+        let (stamped, signed) = (stamped_codec(words[0]), word(1) >> 24);
+        if stamped > CODEC || signed != CODEC {
+            let found = if signed == CODEC { stamped } else { signed };
+            return malformed(format!("ZFP codec version mismatch: the file has codec {found}, and we read {CODEC}"));
+        }
+
+        let bits = (0..4).fold(0, |bits, at| bits | u128::from(word(2 + at)) << (32 * at));
+        let (params, mode_bits) = Params::from_code(bits >> FIELD_BITS)?;
+        let used = 2 + (FIELD_BITS + mode_bits).div_ceil(32) as usize;
+        if !(used..=MOST_WORDS).contains(&words.len()) {
+            return malformed(format!("it has {} words, where {used} to {MOST_WORDS} are needed", words.len()));
+        }
+        let scalar = Scalar::ALL[bits as usize & 3];
+        let rank = (bits as u32 >> 2 & 3) + 1;
+        let axis = |axis: u32| ((bits as u64 >> (4 + axis * 48 / rank)) & low_bits(48 / rank)) as usize + 1;
+        let shape = Shape::new(&(0..rank).map(axis).collect::<Vec<_>>());
+        let shape = shape.map_err(|cause| Error::Header(cause.to_string()))?;
+        Ok(Self { scalar, shape, params, big_endian, hints: Hints::parse(&words[used..], scalar) })
+    }
+
+    /// The `cd_values` to store. Fails if the hints do not fit after zfp's header.
+    pub fn to_words(&self) -> Result<Vec<u32>> {
+        let rank = self.shape.rank();
+        let mut bits = self.scalar as u128 | (rank as u128 - 1) << 2;
+        for (axis, size) in self.shape.size().into_iter().take(rank).enumerate() {
+            bits |= (size as u128 - 1) << (4 + axis * 48 / rank);
+        }
+        let (mode, mode_bits) = self.params.code();
+        bits |= u128::from(mode) << FIELD_BITS;
+
+        let body = (0..(FIELD_BITS + mode_bits).div_ceil(32)).map(|at| (bits >> (32 * at)) as u32);
+        // zfp writes its header as bytes, so a big-endian machine's words come out swapped.
+        let body =
+            std::iter::once(MAGIC).chain(body).map(|word| if self.big_endian { word.swap_bytes() } else { word });
+        let mut words: Vec<u32> = std::iter::once(VERSION_WORD).chain(body).collect();
+        words.extend(self.hints.to_words(self.scalar, MOST_WORDS - words.len())?);
+        Ok(words)
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.params.mode(self.shape.rank())
+    }
+
+    /// The size of a decoded chunk.
+    pub fn chunk_bytes(&self) -> usize {
+        self.shape.cells() * self.scalar.bytes()
+    }
+
+    /// The error that no value may exceed, if the mode promises one.
+    pub fn tolerance(&self) -> Option<f64> {
+        if let Mode::Accuracy(tolerance) = self.mode() { Some(tolerance) } else { None }
+    }
+
+    /// Whether every bit of every value comes back.
+    pub fn is_lossless(&self) -> bool {
+        let Params { max_bits, max_prec, .. } = self.params;
+        self.params.is_reversible() && max_prec >= self.scalar.bits() && max_bits >= self.uncut_block_bits()
+    }
+
+    /// The length of every block, if they all have the same.
+    pub fn fixed_block_bits(&self) -> Option<u32> {
+        let Params { min_bits, max_bits, .. } = self.params;
+        (min_bits == max_bits && max_bits >= self.params.head_bits(self.scalar)).then_some(max_bits)
+    }
+
+    /// The most bits that a block's head and planes can take, without its padding.
+    pub fn coded_block_bits(&self) -> u32 {
+        let limited = self.params.max_bits >= self.params.head_bits(self.scalar);
+        self.uncut_block_bits().min(if limited { self.params.max_bits } else { u32::MAX })
+    }
+
+    /// The most bits that a block can take.
+    pub fn longest_block_bits(&self) -> u32 {
+        self.coded_block_bits().max(self.params.min_bits)
+    }
+
+    fn uncut_block_bits(&self) -> u32 {
+        self.params.head_bits(self.scalar) + (self.scalar.bits() + 1) * self.shape.block_cells() as u32 - 1
+    }
+
+    /// Refuses a chunk that is too short for even the shortest blocks, before memory is spent on decoding it.
+    pub fn check_length(&self, bytes: usize) -> Result<()> {
+        let least = self.shape.blocks() as u128 * u128::from(self.params.min_bits);
+        if least > bytes as u128 * 8 { Err(self.truncated(bytes)) } else { Ok(()) }
+    }
+
+    pub fn truncated(&self, bytes: usize) -> Error {
+        Error::Truncated { bytes, blocks: self.shape.blocks() }
+    }
+}
+
+/// The codec that the version word names. Filters before 1.1.0 stamped only zfp's version, 0.x.y, whose x it is.
+fn stamped_codec(word: u32) -> u32 {
+    match (word & 0xfff, word >> 16) {
+        (0x110.., _) => word >> 12 & 0xf,
+        (_, library @ ..0x100) => library >> 4,
+        _ => CODEC,
+    }
+}

@@ -1,0 +1,39 @@
+//! What is stored in a file, as plain data. `docs/format.md` specifies it.
+#![forbid(unsafe_code)]
+
+mod header;
+mod hints;
+mod order;
+mod packed;
+mod params;
+mod request;
+mod scalar;
+mod shape;
+pub mod trailer;
+mod window;
+
+pub use header::Header;
+pub use hints::Hints;
+pub use order::coefficient_order;
+pub use packed::Packing;
+pub use params::{Mode, Params};
+pub use request::Request;
+pub use scalar::{Number, Scalar, power_of_two};
+pub use shape::Shape;
+pub use window::{Axis, Window};
+
+/// The filter's registered HDF5 id.
+pub const FILTER_ID: i32 = 32013;
+
+/// A word with its lowest `count` bits set, for `count` up to 64.
+#[inline(always)]
+pub const fn low_bits(count: u32) -> u64 {
+    if count < 64 { !(u64::MAX << count) } else { u64::MAX }
+}
+
+/// The positions of a word's one-bits, lowest first.
+pub fn ones(word: u64) -> impl Iterator<Item = usize> {
+    std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)))
+        .take_while(|&rest| rest != 0)
+        .map(|rest| rest.trailing_zeros() as usize)
+}

@@ -1,0 +1,121 @@
+//! Every level of the CPU codec, on any number of threads, against LLNL's library.
+
+use h5zfp::cpu::{Codec, Level, Source, Target};
+use h5zfp::format::{Header, Mode, Scalar, Shape, Window};
+use h5zfp::{Error, Result};
+use oracle::cases::{self, Rng, for_seeds};
+
+/// The codec at each level that this processor has, writing H5Z-ZFP's bytes whatever the data.
+fn codecs(header: Header, round_last: bool) -> impl Iterator<Item = Codec> {
+    let levels = Level::ALL.into_iter().filter(|level| level.is_supported());
+    levels.map(move |level| Codec { header, level, round_last, trailer: false })
+}
+
+fn decode(codec: &Codec, chunk: &[u8], window: Window, threads: usize) -> Result<Vec<u8>> {
+    let mut values = vec![0xa5; window.cells() * codec.header.scalar.bytes()];
+    codec.decode(chunk, &mut Target::dense(&codec.header, window, &mut values), threads)?;
+    Ok(values)
+}
+
+fn check_against_zfp(header: Header, values: &[u8], round_last: bool, threads: usize, least: Level) {
+    let theirs = oracle::encode(&header, values);
+    let expected = oracle::decode(&header, round_last, theirs.bytes());
+    for codec in codecs(header, round_last).filter(|codec| codec.level >= least) {
+        let ours = codec.encode(&Source::dense(&header, values), threads).unwrap().bits;
+        assert!(theirs.equals(ours.bytes()), "stream of {codec:?}");
+        let decoded = decode(&codec, ours.bytes(), Window::whole(&header.shape), threads).unwrap();
+        assert!(decoded == expected, "values of {codec:?}");
+    }
+}
+
+fn any_values(rng: &mut Rng, header: &Header) -> Vec<u8> {
+    let mut cells = cases::ordinary_cells(rng, header);
+    if rng.u8(..3) == 0 {
+        cases::spoil(rng, header.scalar, &mut cells, header.scalar.nearest(-9999.0));
+    }
+    cases::to_bytes(header, &cells)
+}
+
+#[test]
+fn random_chunks_match_zfp() {
+    for_seeds(3000, |rng| {
+        let header = cases::header(rng, 2000);
+        check_against_zfp(header, &any_values(rng, &header), rng.u8(..3) == 0, 1, Level::Scalar);
+    });
+}
+
+#[test]
+fn threads_change_nothing() {
+    for_seeds(150, |rng| {
+        let header = cases::header(rng, 100_000);
+        check_against_zfp(header, &any_values(rng, &header), false, rng.usize(2..20), Level::Portable);
+    });
+}
+
+#[test]
+fn real_fields_match_zfp() {
+    for field in oracle::fields::real() {
+        for mode in [Mode::Rate(8.0), Mode::Precision(16), Mode::Accuracy(field.range() * 1e-3), Mode::Reversible] {
+            check_against_zfp(field.header(mode), &field.values, false, 5, Level::Portable);
+        }
+    }
+}
+
+#[test]
+fn random_streams_give_zfps_values_or_one_error() {
+    for_seeds(2500, |rng| {
+        let large = rng.u8(..25) == 0;
+        let header = cases::header(rng, if large { 40_000 } else { 1500 });
+        let (chunk, round_last) = (cases::noise(rng, &header), rng.bool());
+        let results: Vec<_> = codecs(header, round_last)
+            .map(|codec| decode(&codec, &chunk, Window::whole(&header.shape), rng.usize(1..9)))
+            .collect();
+        assert!(results.iter().all(|result| *result == results[0]), "{header:?}");
+        if let Ok(values) = &results[0] {
+            assert!(*values == oracle::decode(&header, round_last, &chunk), "{header:?}");
+        }
+    });
+}
+
+#[test]
+fn a_chunk_that_lacks_its_last_byte_is_an_error() {
+    for_seeds(300, |rng| {
+        let header = cases::header(rng, 20_000);
+        let values = any_values(rng, &header);
+        let chunk =
+            Codec { trailer: false, ..Codec::new(header) }.encode(&Source::dense(&header, &values), 1).unwrap().bits;
+        let (cut, window) = (&chunk.bytes()[..chunk.bytes().len() - 1], cases::window(rng, &header.shape));
+        for codec in codecs(header, false).skip(1) {
+            // Where the missing byte held a group test, the zeros read in its place can end the block sooner, but not
+            // before the cut.
+            assert!(matches!(decode(&codec, cut, window, rng.usize(1..5)), Err(Error::Truncated { .. })), "{codec:?}");
+        }
+    });
+}
+
+#[test]
+fn windows_select_cells_of_the_whole() {
+    for_seeds(600, |rng| {
+        let cells = [1500, 1500, 40_000][rng.usize(..3)];
+        let header = cases::header(rng, cells);
+        let (stream, window) = (oracle::encode(&header, &any_values(rng, &header)), cases::window(rng, &header.shape));
+        let expected = cases::select(&header, &window, &oracle::decode(&header, false, stream.bytes()));
+        for codec in codecs(header, false) {
+            assert!(
+                decode(&codec, stream.bytes(), window, rng.usize(1..5)).unwrap() == expected,
+                "{codec:?} {window:?}"
+            );
+        }
+    });
+}
+
+#[test]
+fn concurrent_callers_share_the_pool() {
+    let header = Header::new(Scalar::F32, Shape::new(&[48, 48, 48]).unwrap(), Mode::Accuracy(1e-3)).unwrap();
+    std::thread::scope(|scope| {
+        for seed in 0..6 {
+            let values = any_values(&mut Rng::with_seed(seed), &header);
+            scope.spawn(move || (0..5).for_each(|_| check_against_zfp(header, &values, false, 4, Level::best())));
+        }
+    });
+}

@@ -1,0 +1,42 @@
+//! Compiles LLNL's zfp twice, as H5Z-ZFP needs it and with `ZFP_ROUND_LAST`, each hidden behind one function.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+fn run(command: &mut Command) -> Vec<u8> {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}
+
+fn main() {
+    println!("cargo::rerun-if-changed=shim.c");
+    let metadata = run(Command::new(std::env::var("CARGO").unwrap()).args(["metadata", "--format-version=1"]));
+    let metadata: serde_json::Value = serde_json::from_slice(&metadata).unwrap();
+    let package = metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == "zfp-sys").unwrap();
+    let zfp = Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("zfp");
+    let files = std::fs::read_dir(zfp.join("src")).unwrap().map(|entry| entry.unwrap().path());
+    let sources: Vec<_> = files.filter(|path| path.extension().is_some_and(|end| end == "c")).collect();
+    let out = PathBuf::from(std::env::var("OUT_DIR").unwrap());
+
+    // The timed build has zfp's own release settings, with 64-bit stream words, which are its fastest.
+    let variants =
+        [("zfp_plain", ["-O3", "-DNDEBUG"]), ("zfp_round_last", ["-O0", "-DZFP_ROUNDING_MODE=ZFP_ROUND_LAST"])];
+    std::thread::scope(|scope| {
+        for (name, flags) in variants {
+            let (object, zfp, sources, out) = (out.join(format!("{name}.o")), &zfp, &sources, &out);
+            scope.spawn(move || {
+                let mut compile = Command::new("cc");
+                compile
+                    .args(["-r", "-nostdlib", "-fPIE", "-fwrapv", "-ffp-contract=off", "shim.c"])
+                    .args(flags)
+                    .args(sources);
+                run(compile.arg(format!("-DENTRY={name}")).arg("-I").arg(zfp.join("include")).arg("-o").arg(&object));
+                run(Command::new("objcopy").args(["--keep-global-symbol", name]).arg(&object));
+                run(Command::new("ar").arg("rcs").arg(out.join(format!("lib{name}.a"))).arg(&object));
+                println!("cargo::rustc-link-lib=static={name}");
+            });
+        }
+    });
+    println!("cargo::rustc-link-search={}", out.display());
+}

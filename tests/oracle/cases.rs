@@ -1,0 +1,142 @@
+//! Seeded random headers and data.
+
+pub use fastrand::Rng;
+use h5zfp::format::{Axis, Header, Mode, Params, Scalar, Shape, Window};
+
+/// Runs `check` with each seed below `count`, and names the seed that fails.
+pub fn for_seeds(count: u64, mut check: impl FnMut(&mut Rng)) {
+    for seed in 0..count {
+        let run = std::panic::AssertUnwindSafe(|| check(&mut Rng::with_seed(seed)));
+        assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed} failed");
+    }
+}
+
+/// A shape of any rank with about `cells` cells or fewer.
+pub fn shape(rng: &mut Rng, cells: usize) -> Shape {
+    let rank = rng.usize(1..=4);
+    let side = (cells as f64).powf(1.0 / rank as f64) as usize;
+    let mut axis =
+        || if rng.u8(..3) == 0 { (rng.usize(side / 2..=side) / 4).max(1) * 4 } else { rng.usize(2..=side + 2) };
+    Shape::new(&(0..rank).map(|_| axis()).collect::<Vec<_>>()).unwrap()
+}
+
+pub fn mode(rng: &mut Rng, shape: &Shape) -> Mode {
+    let cells = shape.block_cells() as u32;
+    match rng.u8(..12) {
+        0..3 => Mode::Rate(if rng.bool() { f64::from(1 << rng.u8(..7)) } else { rng.f64() * 40.0 }),
+        3..5 => Mode::Precision(rng.u32(0..=66)),
+        5..8 => Mode::Accuracy(10f64.powi(rng.i32(-12..3))),
+        8..10 => Mode::Reversible,
+        _ => {
+            let max_bits = if rng.bool() { 16657 } else { rng.u32(1..40 * cells) };
+            let min_bits = if rng.bool() { 1 } else { rng.u32(0..=max_bits.min(20 * cells)) };
+            let min_exp = [-1074, -1075, rng.i32(-40..5), rng.i32(-40..5)][rng.usize(..4)];
+            // zfp cannot read back its own reversible streams that need padding.
+            let min_bits = if min_exp < -1074 { 1 } else { min_bits };
+            Mode::Expert(Params { min_bits, max_bits, max_prec: rng.u32(1..=64), min_exp })
+        }
+    }
+}
+
+pub fn header(rng: &mut Rng, cells: usize) -> Header {
+    loop {
+        let (scalar, shape) = (Scalar::ALL[rng.usize(..4)], shape(rng, cells));
+        if let Ok(header) = Header::new(scalar, shape, mode(rng, &shape)) {
+            return Header { big_endian: rng.u8(..5) == 0, ..header };
+        }
+    }
+}
+
+pub fn window(rng: &mut Rng, shape: &Shape) -> Window {
+    Window(shape.size().map(|size| {
+        let (start, step) = (rng.usize(..size), [1, 1, 2, 3, 9][rng.usize(..5)]);
+        let count = rng.usize(1..=(size - start).div_ceil(step));
+        if rng.bool() { Axis::whole(size) } else { Axis { start, count, step } }
+    }))
+}
+
+/// The cells of a whole chunk that `window` selects.
+pub fn select(header: &Header, window: &Window, values: &[u8]) -> Vec<u8> {
+    let (width, size) = (header.scalar.bytes(), header.shape.size());
+    let place = |mut number: usize| {
+        let cell = window.0.map(|axis| {
+            let cell = axis.cell(number % axis.count);
+            number /= axis.count;
+            cell
+        });
+        cell[0] + size[0] * (cell[1] + size[1] * (cell[2] + size[2] * cell[3]))
+    };
+    (0..window.cells()).flat_map(|number| &values[place(number) * width..][..width]).copied().collect()
+}
+
+/// Smooth, noisy, sparse, constant or wide-ranging cells, all of which zfp can hold.
+pub fn ordinary_cells(rng: &mut Rng, header: &Header) -> Vec<u64> {
+    let (scalar, size) = (header.scalar, header.shape.size());
+    let scale =
+        if scalar.is_float() { 10f64.powi(rng.i32(-6..6)) } else { 2f64.powi(rng.i32(2..scalar.bits() as i32 - 4)) };
+    let (kind, noise, offset) = (rng.u8(..8), 10f64.powi(rng.i32(-8..1)), [0.0, 1.5][rng.usize(..2)]);
+    let waves = [(); 4].map(|()| rng.f64() * 0.4);
+    let mut value = |mut cell: usize| {
+        let mut phase = 0.0;
+        for axis in 0..4 {
+            phase += waves[axis] * (cell % size[axis]) as f64;
+            cell /= size[axis];
+        }
+        match kind {
+            0 => 1.0,
+            1 if rng.u8(..50) > 0 => 0.0,
+            2 if (phase / 4.0).sin() > 0.0 => 0.0,
+            3 => (rng.f64() - 0.5) * 2f64.powi(-rng.i32(0..30)),
+            4 => (phase.sin() * 8.0).round() / 8.0,
+            _ => phase.sin() + offset + noise * (rng.f64() - 0.5),
+        }
+    };
+    (0..header.shape.cells()).map(|cell| scalar.nearest(scale * value(cell))).collect()
+}
+
+/// Scatters values that zfp cannot hold, alone and in long runs. `fill` is one of them.
+pub fn spoil(rng: &mut Rng, scalar: Scalar, cells: &mut [u64], fill: u64) {
+    let top = 1u64 << (scalar.bits() - 1);
+    for _ in 0..rng.usize(1..12) {
+        let start = rng.usize(..cells.len());
+        let length = if rng.bool() { 1 } else { rng.usize(1..=(cells.len() - start).min(2000)) };
+        let kind = rng.u8(..9);
+        for cell in &mut cells[start..start + length] {
+            *cell = match kind {
+                0 if scalar.is_float() => scalar.nearest(f64::NAN),
+                1 if scalar.is_float() => scalar.nearest(f64::NEG_INFINITY),
+                2 if scalar.is_float() => scalar.nearest(1e20),
+                3 => rng.u64(..1 << scalar.mantissa_digits().min(60)) >> rng.u8(..20),
+                4 => rng.u64(..) >> (64 - scalar.bits()),
+                5 => [top, top - 1, top / 2, top / 2 - 1, top / 2 * 3][rng.usize(..5)],
+                6 if scalar.is_float() => rng.u64(..29 << (scalar.mantissa_digits() - 1)),
+                _ => fill,
+            };
+        }
+    }
+}
+
+/// Cells as the bytes that HDF5 would hand to the filter.
+pub fn to_bytes(header: &Header, cells: &[u64]) -> Vec<u8> {
+    let bytes = cells.iter().flat_map(|cell| cell.to_le_bytes().into_iter().take(header.scalar.bytes()));
+    crate::in_file_order(header, bytes.collect())
+}
+
+pub fn to_cells(header: &Header, bytes: &[u8]) -> Vec<u64> {
+    let bytes = crate::in_file_order(header, bytes.to_vec());
+    let cell = |bytes: &[u8]| bytes.iter().rev().fold(0, |cell, &byte| cell << 8 | u64::from(byte));
+    bytes.chunks(header.scalar.bytes()).map(cell).collect()
+}
+
+/// A stream that no encoder wrote: random bits of some density, which may or may not be long enough.
+pub fn noise(rng: &mut Rng, header: &Header) -> Vec<u8> {
+    let longest = header.shape.blocks() * header.longest_block_bits() as usize / 8 + 1;
+    let (length, density) = (if rng.bool() { longest } else { rng.usize(1..=longest) }, rng.u8(..5));
+    let mut byte = || match density {
+        0 => rng.u8(..) & rng.u8(..) & rng.u8(..) & rng.u8(..) & rng.u8(..) & rng.u8(..),
+        1 => rng.u8(..) & rng.u8(..),
+        2 => rng.u8(..) | rng.u8(..) | rng.u8(..),
+        _ => rng.u8(..),
+    };
+    (0..length).map(|_| byte()).collect()
+}
