@@ -1,0 +1,142 @@
+//! What one kind of work has cost on each route, and which route to take next.
+#![forbid(unsafe_code)]
+
+/// A way to do a piece of work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    Core,
+    Cores,
+    Gpu,
+}
+
+const ROUTES: [Route; 3] = [Route::Core, Route::Cores, Route::Gpu];
+/// The GPU wins a tie, since it frees the cores.
+const GPU_FAVOUR: f64 = 0.96;
+/// A trial is this many runs, because the first finds cold caches and sleeping threads.
+const TRIAL_RUNS: usize = 3;
+/// A losing route is tried again once the work since is this many times what the trial would waste.
+const PATIENCE: f64 = 100.0;
+/// An estimate is the median of this many runs, so that one interrupted run changes nothing.
+const KEPT: usize = 7;
+
+#[derive(Default)]
+struct Record {
+    /// Seconds per byte, the latest last.
+    runs: Vec<f64>,
+    /// The sum of that over the other routes' runs since this route's last.
+    idle: f64,
+}
+
+impl Record {
+    fn estimate(&self) -> Option<f64> {
+        let mut runs = [f64::MAX; KEPT];
+        runs[..self.runs.len()].copy_from_slice(&self.runs);
+        runs.sort_by(f64::total_cmp);
+        Some(runs[self.runs.len().checked_sub(1)? / 2])
+    }
+}
+
+#[derive(Default)]
+pub struct Costs {
+    records: [Record; 3],
+    /// The route on trial, and its runs to go.
+    trial: Option<(Route, usize)>,
+}
+
+impl Costs {
+    /// Seconds per byte, if the route has been tried.
+    pub fn estimate(&self, route: Route) -> Option<f64> {
+        self.records[route as usize].estimate()
+    }
+
+    /// The cheapest of the `open` routes that have been tried.
+    pub fn best(&self, open: &[Route]) -> Option<(Route, f64)> {
+        let favoured =
+            |route| Some((route, self.estimate(route)? * if route == Route::Gpu { GPU_FAVOUR } else { 1.0 }));
+        open.iter().copied().filter_map(favoured).min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    pub fn on_trial(&self) -> bool {
+        self.trial.is_some()
+    }
+
+    /// Chooses among the `open` routes; the first is the best guess. `Cores` would use `threads` threads.
+    pub fn choose(&mut self, open: &[Route], threads: usize) -> Route {
+        self.trial = self.trial.filter(|(route, _)| open.contains(route));
+        if let Some((route, _)) = self.trial {
+            return route;
+        }
+        let due = match self.best(open) {
+            None => open[0],
+            Some((best, least)) => {
+                let is_due = |&&route: &&Route| {
+                    let record = &self.records[route as usize];
+                    let wait = match record.estimate() {
+                        Some(cost) => PATIENCE * (cost - least).max(least / 10.0),
+                        // One core is rarely better where there are many, and on a large chunk it is slow to find out.
+                        None if route == Route::Core => least * threads as f64,
+                        None => 0.0,
+                    };
+                    route != best && record.idle >= wait * TRIAL_RUNS as f64
+                };
+                let Some(&due) = open.iter().find(is_due) else { return best };
+                due
+            }
+        };
+        self.records[due as usize].runs.clear();
+        self.trial = Some((due, TRIAL_RUNS));
+        due
+    }
+
+    pub fn record(&mut self, route: Route, seconds_per_byte: f64) {
+        for (record, other) in self.records.iter_mut().zip(ROUTES) {
+            record.idle = if other == route { 0.0 } else { record.idle + seconds_per_byte };
+        }
+        let runs = &mut self.records[route as usize].runs;
+        runs.drain(..(runs.len() + 1).saturating_sub(KEPT));
+        runs.push(seconds_per_byte);
+        if let Some((tried, left)) = self.trial.filter(|trial| trial.0 == route) {
+            self.trial = (left > 1).then_some((tried, left - 1));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The mean cost of `runs` choices, where each route costs `truth`.
+    fn simulate(costs: &mut Costs, truth: [f64; 3], runs: usize) -> f64 {
+        let run = |_| {
+            let route = costs.choose(&[Route::Cores, Route::Core, Route::Gpu], 16);
+            costs.record(route, truth[route as usize]);
+            truth[route as usize]
+        };
+        (0..runs).map(run).sum::<f64>() / runs as f64
+    }
+
+    #[test]
+    fn trials_waste_little() {
+        for truth in [[1.0, 3.0, 9.0], [12.0, 1.0, 2.0], [40.0, 4.0, 1.0], [1.0, 1.2, 1.1]] {
+            assert!(simulate(&mut Costs::default(), truth, 10_000) < 1.03, "{truth:?}");
+        }
+    }
+
+    #[test]
+    fn a_tie_goes_to_the_gpu() {
+        let mut costs = Costs::default();
+        simulate(&mut costs, [5.0, 1.0, 1.0], 20);
+        assert_eq!(costs.best(&ROUTES).unwrap().0, Route::Gpu);
+    }
+
+    #[test]
+    fn it_follows_a_change_either_way() {
+        let mut costs = Costs::default();
+        for (truth, best) in
+            [([9.0, 2.0, 1.0], Route::Gpu), ([9.0, 2.0, 5.0], Route::Cores), ([9.0, 2.0, 1.0], Route::Gpu)]
+        {
+            simulate(&mut costs, truth, 1000);
+            assert_eq!(costs.best(&ROUTES).unwrap().0, best);
+        }
+    }
+}

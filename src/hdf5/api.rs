@@ -1,0 +1,155 @@
+//! The table through which every call into HDF5 goes.
+//!
+//! We link no HDF5: a process may hold several, of any version from 1.10 on, and each must get its own ids back.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+
+use crate::{Error, Result};
+
+/// HDF5's `hid_t`.
+pub type Hid = i64;
+pub const DEFAULT: Hid = 0;
+
+pub type ChunkVisitor = unsafe extern "C" fn(*const u64, c_uint, u64, u64, *mut c_void) -> c_int;
+
+macro_rules! functions {
+    ($($name:ident($($argument:ty),*) -> $result:ty;)*) => {
+        /// The functions of one HDF5 library. Those that its version or its linking lacks are `None`.
+        #[allow(non_snake_case)]
+        pub struct Api {
+            $(pub $name: Option<unsafe extern "C" fn($($argument),*) -> $result>,)*
+            push_error: Option<PushError>,
+            /// Where the error class and messages that we push are kept, in the order to look.
+            error_ids: [[usize; 2]; 3],
+        }
+
+        impl Api {
+            /// Fills the table. `find` gives the address of a function or a variable, or null.
+            ///
+            /// # Safety
+            /// Each address must be that of HDF5's symbol of this name, and stay valid while the table is used.
+            pub unsafe fn new(find: &dyn Fn(&CStr) -> *mut c_void) -> Self {
+                // SAFETY: the caller vouches for the symbols, whose types the tests check against HDF5's declarations.
+                unsafe {
+                    Self {
+                        $($name: std::mem::transmute::<*mut c_void, Option<unsafe extern "C" fn($($argument),*) -> $result>>(
+                            find(CStr::from_bytes_with_nul_unchecked(concat!(stringify!($name), "\0").as_bytes())),
+                        ),)*
+                        push_error: std::mem::transmute::<*mut c_void, Option<PushError>>(find(c"H5Epush2")),
+                        // An executable that uses such a variable has the live copy, and the library's own stays at -1.
+                        error_ids: [c"H5E_ERR_CLS_g", c"H5E_PLINE_g", c"H5E_CANTFILTER_g"]
+                            .map(|name| [find(name) as usize, super::locate::global(name) as usize]),
+                    }
+                }
+            }
+        }
+    };
+}
+
+type PushError =
+    unsafe extern "C" fn(Hid, *const c_char, *const c_char, c_uint, Hid, Hid, Hid, *const c_char, ...) -> c_int;
+
+functions! {
+    H5get_libversion(*mut c_uint, *mut c_uint, *mut c_uint) -> c_int;
+    H5Dchunk_iter(Hid, Hid, ChunkVisitor, *mut c_void) -> c_int;
+    H5Dget_chunk_info_by_coord(Hid, *const u64, *mut c_uint, *mut u64, *mut u64) -> c_int;
+    H5Dget_chunk_storage_size(Hid, *const u64, *mut u64) -> c_int;
+    H5Dget_create_plist(Hid) -> Hid;
+    H5Dget_space(Hid) -> Hid;
+    H5Dget_type(Hid) -> Hid;
+    H5Dread(Hid, Hid, Hid, Hid, Hid, *mut c_void) -> c_int;
+    H5Dread_chunk(Hid, Hid, *const u64, *mut u32, *mut c_void) -> c_int;
+    H5Dread_chunk1(Hid, Hid, *const u64, *mut u32, *mut c_void) -> c_int;
+    H5Dwrite(Hid, Hid, Hid, Hid, Hid, *const c_void) -> c_int;
+    H5Dwrite_chunk(Hid, Hid, u32, *const u64, usize, *const c_void) -> c_int;
+    H5Eget_auto2(Hid, *mut *mut c_void, *mut *mut c_void) -> c_int;
+    H5Eset_auto2(Hid, *mut c_void, *mut c_void) -> c_int;
+    H5Fflush(Hid, c_int) -> c_int;
+    H5Fget_access_plist(Hid) -> Hid;
+    H5Fget_create_plist(Hid) -> Hid;
+    H5Fget_intent(Hid, *mut c_uint) -> c_int;
+    H5Fget_vfd_handle(Hid, Hid, *mut *mut c_void) -> c_int;
+    H5Idec_ref(Hid) -> c_int;
+    H5Iget_file_id(Hid) -> Hid;
+    H5Iis_valid(Hid) -> c_int;
+    H5Pexist(Hid, *const c_char) -> c_int;
+    H5Pfill_value_defined(Hid, *mut c_int) -> c_int;
+    H5Pget(Hid, *const c_char, *mut c_void) -> c_int;
+    H5Pget_chunk(Hid, c_int, *mut u64) -> c_int;
+    H5Pget_chunk_opts(Hid, *mut c_uint) -> c_int;
+    H5Pget_driver(Hid) -> Hid;
+    H5Pget_fill_time(Hid, *mut c_int) -> c_int;
+    H5Pget_fill_value(Hid, Hid, *mut c_void) -> c_int;
+    H5Pget_filter2(Hid, c_uint, *mut c_uint, *mut usize, *mut c_uint, usize, *mut c_char, *mut c_uint) -> c_int;
+    H5Pget_layout(Hid) -> c_int;
+    H5Pget_nfilters(Hid) -> c_int;
+    H5Pget_size(Hid, *const c_char, *mut usize) -> c_int;
+    H5Pget_userblock(Hid, *mut u64) -> c_int;
+    H5Pinsert2(Hid, *const c_char, usize, *mut c_void, *mut c_void, *mut c_void, *mut c_void, *mut c_void, *mut c_void, *mut c_void) -> c_int;
+    H5Pmodify_filter(Hid, c_int, c_uint, usize, *const c_uint) -> c_int;
+    H5Pset(Hid, *const c_char, *const c_void) -> c_int;
+    H5Pset_fapl_sec2(Hid) -> c_int;
+    H5Pset_filter(Hid, c_int, c_uint, usize, *const c_uint) -> c_int;
+    H5Screate_simple(c_int, *const u64, *const u64) -> Hid;
+    H5Sget_simple_extent_dims(Hid, *mut u64, *mut u64) -> c_int;
+    H5Sget_simple_extent_npoints(Hid) -> i64;
+    H5Sselect_hyperslab(Hid, c_int, *const u64, *const u64, *const u64, *const u64) -> c_int;
+    H5Tget_class(Hid) -> c_int;
+    H5Tget_ebias(Hid) -> usize;
+    H5Tget_order(Hid) -> c_int;
+    H5Tget_precision(Hid) -> usize;
+    H5Tget_sign(Hid) -> c_int;
+    H5Tget_size(Hid) -> usize;
+    H5Zregister(*const c_void) -> c_int;
+    H5Zunregister(c_int) -> c_int;
+}
+
+/// Calls an HDF5 function. A negative result, or a missing function, is an error.
+///
+/// It must be used inside `unsafe`, where the arguments are vouched for.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! h5call {
+    ($api:expr, $name:ident($($argument:expr),* $(,)?)) => {
+        $crate::hdf5::Api::outcome(stringify!($name), $api.$name.map(|function| function($($argument),*)))
+    };
+}
+
+impl Api {
+    pub fn outcome<T: PartialOrd + Default>(name: &str, result: Option<T>) -> Result<T> {
+        match result {
+            Some(result) if result >= T::default() => Ok(result),
+            Some(_) => Err(Error::Io(format!("HDF5's {name} failed"))),
+            None => Err(Error::Refused(format!(
+                "cannot find {name} in the HDF5 that this program uses. Link HDF5 as a shared library (h5cc -shlib), \
+                 or leave the program unstripped, or link libh5zzfp and call H5Z_zfp_initialize()"
+            ))),
+        }
+    }
+
+    /// Puts a message on the error stack. Any later HDF5 call clears it.
+    pub fn push_error(&self, function: &CStr, message: &str) {
+        let id = |places: [usize; 2]| {
+            // SAFETY: `new` was promised that these are null or the addresses of HDF5's `hid_t` variables.
+            places.into_iter().filter_map(|place| unsafe { (place as *const Hid).as_ref() }.copied()).find(|&id| id > 0)
+        };
+        if let (Some(push), [Some(class), Some(major), Some(minor)], Ok(message)) =
+            (self.push_error, self.error_ids.map(id), CString::new(message))
+        {
+            // SAFETY: all strings are terminated, and the format takes exactly one.
+            unsafe {
+                push(
+                    DEFAULT,
+                    c"h5zfp".as_ptr(),
+                    function.as_ptr(),
+                    0,
+                    class,
+                    major,
+                    minor,
+                    c"%s".as_ptr(),
+                    message.as_ptr(),
+                )
+            };
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Decides, when a dataset is created, what header it gets or why it can have none.
+//!
+//! Whatever could make a write go wrong is refused here, because HDF5 can lose a failed write without a word.
+
+use super::{Api, CellType, Class, Filter, Hid};
+use crate::Result;
+use crate::error::refuse;
+use crate::format::{FILTER_ID, Header, Mode, Request, Scalar, Shape};
+use crate::log::log;
+use crate::settings::settings;
+
+/// Replaces the filter's parameters in the creation property list by the header to store.
+pub fn set_header(api: &Api, list: Hid, datatype: Hid, chunk: Hid) -> Result<()> {
+    let filters = api.filters(list)?;
+    let [position] = (0..filters.len()).filter(|&at| filters[at].id == FILTER_ID).collect::<Vec<_>>()[..] else {
+        refuse!("ZFP is in the dataset's filter pipeline more than once; add it once");
+    };
+    let (ours, cell_type, sizes) = (&filters[position], api.cell_type(datatype)?, api.extent(chunk)?.0);
+    let rank = sizes.iter().filter(|&&size| size > 1).count();
+
+    // H5Z-ZFP stores such data as it is under an optional filter, but always refuses numbers of the wrong size.
+    let (scalar, shape) = match (cell_type.scalar(), Shape::of_chunk(&sizes)) {
+        (Ok(scalar), Ok(shape)) => (scalar, shape),
+        (Err(error), _) if cell_type.class != Class::Other => return Err(error),
+        (Ok(_), Err(error)) if (1..=4).contains(&rank) => return Err(error),
+        (Err(error), _) | (_, Err(error)) if !ours.is_optional() => return Err(error),
+        (Err(error), _) | (_, Err(error)) => {
+            log!(Warn, "storing a dataset uncompressed: {error}");
+            // Without a header the encoder declines every chunk.
+            let words = Header::parse(&ours.words).map(|old| Request::mode_words(old.mode()));
+            return words.map_or(Ok(()), |words| api.set_filter_words(list, ours.flags, &words));
+        }
+    };
+
+    let request = api.request(list, &ours.words, rank)?;
+    let header = header_for(&request, cell_type, scalar, shape, api.fill_value(list, datatype)?)?;
+    filters[..position].iter().try_for_each(|earlier| check_order(earlier, &header))?;
+    api.set_filter_words(list, ours.flags, &header.to_words()?)
+}
+
+fn header_for(
+    request: &Request,
+    cell_type: CellType,
+    scalar: Scalar,
+    shape: Shape,
+    fill: Option<Vec<u8>>,
+) -> Result<Header> {
+    let mut header = Header::new(scalar, shape, request.mode)?;
+    // zfp's lossy integer coder takes no notice of a tolerance.
+    if settings().trailer && !scalar.is_float() && matches!(request.mode, Mode::Accuracy(tolerance) if tolerance > 0.0)
+    {
+        header = Header::new(scalar, shape, Mode::Reversible)?;
+    }
+    header.big_endian = cell_type.big_endian;
+    if !settings().trailer || header.is_lossless() {
+        return Ok(header);
+    }
+
+    header.hints.unsigned = cell_type.class == Class::Unsigned;
+    if let Some(mut bytes) = fill {
+        if !cell_type.big_endian {
+            bytes.reverse();
+        }
+        let cell = bytes.into_iter().fold(0, |cell, byte| cell << 8 | u64::from(byte));
+        if scalar.value(cell) != 0.0 {
+            header.hints.add_missing(cell, scalar)?;
+        }
+    }
+    for &missing in &request.missing {
+        match scalar.cell(missing, header.hints.unsigned) {
+            Some(cell) => header.hints.add_missing(cell, scalar)?,
+            // Inherited from a dataset of another type, it cannot occur in this one.
+            None if request.is_copy => {}
+            None => refuse!("the dataset's type cannot hold the missing value {missing}; name one that it can"),
+        }
+    }
+    Ok(header)
+}
+
+/// ZFP must be given the chunk's values, and exactly those.
+fn check_order(earlier: &Filter, header: &Header) -> Result<()> {
+    let name = match earlier.id {
+        Filter::SHUFFLE if header.is_lossless() => return Ok(()),
+        Filter::SHUFFLE => refuse!(
+            "shuffle before lossy ZFP would ruin the data, since ZFP would round the shuffled bytes; turn shuffle off"
+        ),
+        1 => "deflate".into(),
+        Filter::FLETCHER32 => "fletcher32".into(),
+        4 => "szip".into(),
+        5 => "nbit".into(),
+        6 => "scaleoffset".into(),
+        id => format!("filter {id}"),
+    };
+    refuse!(
+        "{name} before ZFP changes the chunk's size, so ZFP would not get its values; remove it, or put it after ZFP"
+    )
+}

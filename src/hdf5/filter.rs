@@ -1,0 +1,150 @@
+//! The filter as HDF5 sees it: a class with two callbacks.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::hint::black_box;
+use std::mem::MaybeUninit;
+
+use super::{Api, Hid, create};
+use crate::cpu::Codec;
+use crate::error::{refuse, shielded};
+use crate::format::{FILTER_ID, Header};
+use crate::log::{log, warn_once};
+use crate::{Error, Result, engine, platform};
+
+const OPTIONAL: c_uint = 0x001;
+const DECODING: c_uint = 0x100;
+
+type DatasetCallback = unsafe extern "C" fn(Hid, Hid, Hid) -> c_int;
+
+/// HDF5's `H5Z_class2_t`.
+#[repr(C)]
+pub struct FilterClass {
+    version: c_int,
+    id: c_int,
+    encoder_present: c_uint,
+    decoder_present: c_uint,
+    name: &'static c_char,
+    can_apply: Option<DatasetCallback>,
+    set_local: DatasetCallback,
+    filter: unsafe extern "C" fn(c_uint, usize, *const c_uint, usize, *mut usize, *mut *mut c_void) -> usize,
+}
+
+pub static FILTER_CLASS: FilterClass = FilterClass {
+    version: 1,
+    id: FILTER_ID,
+    encoder_present: 1,
+    decoder_present: 1,
+    // SAFETY: a literal is never null, and lives for ever.
+    name: unsafe { &*c"H5Z-ZFP-1.1.1 (ZFP-1.0.1) by h5zfp".as_ptr() },
+    // HDF5 ignores this callback's "no" for an optional filter, so every decision is made in `set_local`.
+    can_apply: None,
+    set_local,
+    filter,
+};
+
+/// Says why a callback fails: on the error stack, and on stderr, since h5repack and some HDF5 versions drop the stack.
+fn report(callback: *const (), name: &CStr, error: &Error) {
+    _ = shielded(|| {
+        log!(Warn, "{error}");
+        Api::with_caller(callback, |api| api.push_error(name, &error.to_string()));
+        Ok(())
+    });
+}
+
+extern "C" fn set_local(list: Hid, datatype: Hid, chunk: Hid) -> c_int {
+    let this = set_local as *const ();
+    let result = shielded(|| Api::with_caller(this, |api| create::set_header(api, list, datatype, chunk)));
+    // `black_box` rules out a tail call, which would take away the frame that `with_caller` looks for.
+    black_box(result.inspect_err(|error| report(this, c"set_local", error)).map_or(-1, |()| 1))
+}
+
+/// # Safety
+/// HDF5's contract: `count` parameters at `words`; `*buffer` from `malloc`, with `*capacity` bytes of which `bytes` are set.
+unsafe extern "C" fn filter(
+    flags: c_uint,
+    count: usize,
+    words: *const c_uint,
+    bytes: usize,
+    capacity: *mut usize,
+    buffer: *mut *mut c_void,
+) -> usize {
+    // SAFETY: as above; HDF5 passes null for no parameters.
+    let (words, mut buffer) = unsafe {
+        let words = if count == 0 { &[] } else { std::slice::from_raw_parts(words, count) };
+        (words, Buffer { start: &mut *buffer, capacity: &mut *capacity, bytes })
+    };
+    if flags & (DECODING | OPTIONAL) == OPTIONAL && !Header::is_stored(words) {
+        warn_once!("chunks are stored uncompressed in a dataset whose type or chunk shape ZFP cannot take");
+        return 0;
+    }
+    let result = shielded(|| {
+        let codec = Codec::new(Header::parse(words)?);
+        if flags & DECODING == 0 { encode(&codec, &mut buffer) } else { decode(&codec, &mut buffer) }
+    });
+    black_box(result.inspect_err(|error| report(filter as *const (), c"filter", error)).map_or(0, |()| buffer.bytes))
+}
+
+fn decode(codec: &Codec, buffer: &mut Buffer) -> Result<()> {
+    codec.header.check_length(buffer.bytes)?;
+    buffer.replace(codec.header.chunk_bytes(), |chunk, values| engine::decode(codec, chunk, values))
+}
+
+fn encode(codec: &Codec, buffer: &mut Buffer) -> Result<()> {
+    if buffer.bytes != codec.header.chunk_bytes() {
+        refuse!(
+            "the ZFP header describes chunks of {} bytes, but this chunk has {}; another ZFP filter left the dataset with \
+             a stale header or with a filter before ZFP, so write to a new dataset",
+            codec.header.chunk_bytes(),
+            buffer.bytes
+        );
+    }
+    let encoded = engine::encode(codec, buffer.content())?;
+    buffer.overwrite(encoded.bits.bytes())
+}
+
+/// HDF5's chunk buffer, which comes from `malloc` and goes to `free`.
+struct Buffer<'a> {
+    start: &'a mut *mut c_void,
+    capacity: &'a mut usize,
+    bytes: usize,
+}
+
+impl Buffer<'_> {
+    fn content(&self) -> &[u8] {
+        // SAFETY: the buffer has `bytes` bytes set, and is not null unless there are none.
+        if self.bytes == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.start.cast(), self.bytes) } }
+    }
+
+    /// Swaps in a new buffer of `bytes` bytes, all of which `fill` writes from the old content.
+    fn replace(&mut self, bytes: usize, fill: impl FnOnce(&[u8], &mut [MaybeUninit<u8>]) -> Result<()>) -> Result<()> {
+        // SAFETY: the new memory is checked, and is ours alone. Exactly one of the two buffers is freed.
+        unsafe {
+            let mut spare = libc::malloc(bytes);
+            if spare.is_null() {
+                return Err(Error::Memory(bytes));
+            }
+            platform::advise_huge_pages(spare.cast(), bytes);
+            let result = fill(self.content(), std::slice::from_raw_parts_mut(spare.cast(), bytes));
+            if result.is_ok() {
+                std::mem::swap(self.start, &mut spare);
+                (*self.capacity, self.bytes) = (bytes, bytes);
+            }
+            libc::free(spare);
+            result
+        }
+    }
+
+    /// The buffer must never shrink here: `H5Ocopy` goes on to copy a whole raw chunk into it.
+    fn overwrite(&mut self, content: &[u8]) -> Result<()> {
+        if content.len() > *self.capacity {
+            return self.replace(content.len(), |_, new| {
+                new.write_copy_of_slice(content);
+                Ok(())
+            });
+        }
+        // SAFETY: the buffer has room, and `content` lies elsewhere.
+        unsafe { self.start.cast::<u8>().copy_from_nonoverlapping(content.as_ptr(), content.len()) };
+        self.bytes = content.len();
+        Ok(())
+    }
+}

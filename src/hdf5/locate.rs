@@ -1,0 +1,106 @@
+//! Finds the HDF5 that has called us. This is particular to Linux and ELF.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::OnceLock;
+
+use elf::ElfStream;
+use elf::endian::NativeEndian;
+
+use super::Api;
+
+unsafe extern "C" {
+    fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int, state: *mut c_void) -> c_int;
+    fn _Unwind_GetIP(frame: *mut c_void) -> usize;
+    fn _Unwind_GetRegionStart(frame: *mut c_void) -> usize;
+}
+
+static LINKED: OnceLock<&'static Api> = OnceLock::new();
+
+/// Names the HDF5 that is linked into the executable, which cannot be searched if that is stripped.
+pub fn bind_linked(api: &'static Api) {
+    _ = LINKED.set(api);
+}
+
+/// The address of a symbol in the global scope.
+pub fn global(name: &CStr) -> *mut c_void {
+    // SAFETY: the name is terminated.
+    unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
+}
+
+impl Api {
+    /// The HDF5 that a library which is already loaded is, or uses.
+    pub fn of_library(path: &CStr) -> Option<Self> {
+        // SAFETY: the path is terminated, and `RTLD_NOLOAD` runs no code. The handle is kept, so its symbols stay valid.
+        unsafe {
+            let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+            let api = (!library.is_null()).then(|| Self::new(&|name| libc::dlsym(library, name.as_ptr())));
+            api.filter(|api| api.H5Pget_nfilters.is_some())
+        }
+    }
+
+    /// Runs `action` with the HDF5 that called `callback`, which must be running on this thread.
+    pub(super) fn with_caller<T>(callback: *const (), action: impl FnOnce(&Self) -> T) -> T {
+        let library = object_at(return_address(callback as usize));
+        // SAFETY: the loader's names are terminated, and last while their object is loaded, as our caller is.
+        let shared = library.and_then(|library| Self::of_library(unsafe { CStr::from_ptr(library.dli_fname) }));
+        match (&shared, LINKED.get()) {
+            (Some(api), _) | (None, Some(&api)) => action(api),
+            (None, None) => {
+                let find =
+                    |name: &CStr| executable_symbols().get(name.to_bytes()).map_or_else(|| global(name), |&at| at as _);
+                // SAFETY: the symbols are the running executable's own.
+                action(&unsafe { Self::new(&find) })
+            }
+        }
+    }
+}
+
+fn object_at(address: usize) -> Option<libc::Dl_info> {
+    // SAFETY: `dladdr` takes any address, and a zeroed `Dl_info` is valid.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address as *const c_void, &mut info) != 0 && !info.dli_fname.is_null()).then_some(info)
+    }
+}
+
+/// Where the innermost running call of `function` returns to; 0 if there is none.
+fn return_address(function: usize) -> usize {
+    struct Search {
+        function: usize,
+        passed: bool,
+        found: usize,
+    }
+    extern "C" fn visit(frame: *mut c_void, search: *mut c_void) -> c_int {
+        // SAFETY: the unwinder passes a live frame, and the `Search` below, which nothing else uses meanwhile.
+        let (search, start, address) =
+            unsafe { (&mut *search.cast::<Search>(), _Unwind_GetRegionStart(frame), _Unwind_GetIP(frame)) };
+        if search.passed {
+            search.found = address;
+        }
+        search.passed = start == search.function;
+        (search.found != 0).into()
+    }
+    let mut search = Search { function, passed: false, found: 0 };
+    // SAFETY: `visit` takes a `Search`, which outlives the walk.
+    unsafe { _Unwind_Backtrace(visit, (&raw mut search).cast()) };
+    search.found
+}
+
+/// HDF5's symbols in an executable that links it statically, as Debian's `h5cc` does. They are not exported, so they are
+/// read from the file.
+fn executable_symbols() -> &'static HashMap<Vec<u8>, usize> {
+    static SYMBOLS: OnceLock<HashMap<Vec<u8>, usize>> = OnceLock::new();
+    let read = || {
+        let mut file = ElfStream::<NativeEndian, _>::open_stream(std::fs::File::open("/proc/self/exe").ok()?).ok()?;
+        // SAFETY: `getauxval` has no preconditions.
+        let load_bias = unsafe { libc::getauxval(libc::AT_ENTRY) }.checked_sub(file.ehdr.e_entry)?;
+        let (symbols, names) = file.symbol_table().ok()??;
+        let found = symbols.iter().filter(|symbol| !symbol.is_undefined()).filter_map(|symbol| {
+            let name = names.get_raw(symbol.st_name as usize).ok().filter(|name| name.starts_with(b"H5"))?;
+            Some((name.to_vec(), (symbol.st_value + load_bias) as usize))
+        });
+        Some(found.collect())
+    };
+    SYMBOLS.get_or_init(|| read().unwrap_or_default())
+}
