@@ -1,0 +1,38 @@
+"""The C library: its functions, its failures, and its handle on h5py's HDF5."""
+
+import os
+from typing import Any
+
+import h5py
+
+from .h5zzfp import ffi, lib
+
+__all__ = ["HDF5", "GpuError", "check", "ffi", "lib"]
+
+
+class GpuError(RuntimeError):
+    """A call needed a GPU, and could use none."""
+
+
+_EXCEPTIONS: dict[int, type[BaseException]] = {
+    lib.H5ZFP_INTERRUPTED: KeyboardInterrupt,
+    lib.H5ZFP_REFUSED: ValueError,
+    lib.H5ZFP_NO_GPU: GpuError,
+    lib.H5ZFP_NO_MEMORY: MemoryError,
+}
+
+
+def check(status: int) -> None:
+    """Raises the exception for a failed call's status. Call it on the same thread, before any other call."""
+    if status < 0:
+        raise _EXCEPTIONS.get(status, OSError)(ffi.string(lib.h5zfp_last_error()).decode(errors="replace"))
+
+
+def _hdf5_of(library: str) -> Any:
+    found = ffi.new("h5zfp_hdf5 **")
+    check(lib.h5zfp_hdf5_of_library(os.fsencode(library), found))
+    return found[0]
+
+
+HDF5 = _hdf5_of(h5py.h5d.__file__)
+"""The `h5zfp_hdf5 *` that h5py's ids belong to. That HDF5 is not thread-safe: hold `h5py._objects.phil` to use it."""

@@ -1,0 +1,38 @@
+"""Makes the filter known to each HDF5 in this process, and in the programs that it starts."""
+
+import ctypes
+import importlib.util
+import os
+import sys
+
+import h5py
+
+from ._library import ffi, lib
+
+PLUGIN_PATH: str = os.path.join(os.path.dirname(os.path.abspath(__file__)), "h5zzfp")
+"""The folder that holds the plugin, for `HDF5_PLUGIN_PATH`."""
+
+
+def register() -> None:
+    """Puts h5zfp in the place of any other ZFP filter. Importing h5zfp does this.
+
+    It also puts `PLUGIN_PATH` first in `HDF5_PLUGIN_PATH`, for an HDF5 that is loaded later.
+    """
+    filter_class = int(ffi.cast("uintptr_t", lib.H5PLget_plugin_info()))
+    h5py.h5z.register_filter(filter_class)
+    # netCDF4's wheel has an HDF5 of its own, which reads the variable only once.
+    if netcdf := sys.modules.get("netCDF4._netCDF4"):
+        ctypes.CDLL(netcdf.__file__).H5Zregister(ctypes.c_void_p(filter_class))
+    others = [folder for folder in _plugin_folders() if folder != PLUGIN_PATH]
+    os.environ["HDF5_PLUGIN_PATH"] = os.pathsep.join([PLUGIN_PATH, *others])
+
+
+def _plugin_folders() -> list[str]:
+    """The folders that would be searched without us: setting the variable turns off both libraries' defaults."""
+    if named := os.environ.get("HDF5_PLUGIN_PATH"):
+        return named.split(os.pathsep)
+    netcdf = importlib.util.find_spec("netCDF4")
+    defaults = [os.path.join(os.path.dirname(netcdf.origin), "plugins")] if netcdf and netcdf.origin else []
+    defaults += [os.fsdecode(h5py.h5pl.get(index)) for index in range(h5py.h5pl.size())]
+    # Before 1.14, HDF5 gives up its search at a folder that does not exist.
+    return [folder for folder in defaults if os.path.isdir(folder)]
