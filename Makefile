@@ -1,0 +1,88 @@
+# make build      build the library and its wheel, and install that in .venv
+# make demo       compress a field and read it back, beside H5Z-ZFP; FILE=x.npy takes yours
+# make test       set up, then run every linter and test
+# make bench      time the codec, and the filter through h5py; ARGS goes to benches/filter.py
+# make gpu-pack   pack the tests and benchmarks for a GPU machine that has no Rust and no network
+# make test-pip   check `pip install git+file://...` from scratch
+
+PYTHON ?= python3
+# The Python of the machine that will run the pack.
+PACK_PYTHON ?= 3.12
+
+BIN := .venv/bin
+DEBIAN_PACKAGES := hdf5-tools libhdf5-dev netcdf-bin libnetcdf-dev gfortran cmake pkg-config \
+                   libhdf5-openmpi-dev openmpi-bin
+CONDA_HDF5 := build/hdf5-1.14/bin/h5repack build/hdf5-2/bin/h5repack
+C_SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh'))
+PYTHON_NAME := $(shell $(PYTHON) -c 'import sys; print("python%d.%d" % sys.version_info[:2])')
+
+# Every target builds with the same environment, so that cargo compiles the library once for all.
+export H5ZFP_NVRTC ?= $(CURDIR)/.venv/lib/$(PYTHON_NAME)/site-packages/nvidia/cuda_nvrtc/lib
+export PKG_CONFIG_PATH := $(CURDIR)/build/pkgconfig$(PKG_CONFIG_PATH:%=:%)
+# The name reaches the demo through the environment, where neither make nor the shell reads it.
+unexport FILE
+export DEMO_FILE := $(value FILE)
+
+.PHONY: build demo test lint test-rust test-python test-pip bench gpu-pack format setup system-packages clean
+.NOTPARALLEL:
+
+build: .venv/build.stamp
+	rm -rf build/wheel
+	$(BIN)/maturin build --release --interpreter $(BIN)/python --out build/wheel
+	$(BIN)/pip install --quiet --force-reinstall --no-deps build/wheel/*.whl
+
+demo: build
+	@$(BIN)/python benches/demo.py $${DEMO_FILE:+-- "$$DEMO_FILE"}
+
+test: lint test-rust test-python
+
+lint: setup
+	cargo fmt --all --check
+	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	cargo clippy --release --locked --workspace --all-targets --all-features -- --deny warnings
+
+format: .venv/test.stamp
+	cargo fmt --all
+	$(BIN)/clang-format -i $(C_SOURCES)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+test-rust: setup
+	cargo test --release --locked
+
+test-python: setup $(CONDA_HDF5) build
+	$(BIN)/pytest $(ARGS)
+
+test-pip:
+	scripts/test-pip.sh $(PYTHON)
+
+bench: system-packages build
+	cargo bench --locked
+	$(BIN)/python benches/filter.py $(ARGS)
+
+gpu-pack: system-packages build
+	$(BIN)/python scripts/gpu_pack.py --python-version $(PACK_PYTHON) build/wheel/*.whl build/gpu-pack
+
+setup: system-packages .venv/build.stamp .venv/test.stamp
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/%.stamp: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	$(BIN)/pip install --quiet --group $*
+	touch $@
+
+system-packages:
+	@scripts/system-packages.sh build/pkgconfig $(DEBIAN_PACKAGES)
+
+build/hdf5-%/bin/h5repack:
+	@if command -v micromamba > /dev/null; then \
+	    micromamba create --quiet --yes --prefix "$(CURDIR)/build/hdf5-$*" --channel conda-forge 'hdf5=$*.*=nompi*'; \
+	else echo "micromamba is not installed, so the tests under HDF5 $* will be skipped"; fi
+
+clean:
+	rm -rf .venv build target
