@@ -26,7 +26,7 @@ export DEMO_FILE := $(value FILE)
 .PHONY: build demo test lint test-rust test-python test-pip bench gpu-pack format setup system-packages clean
 .NOTPARALLEL:
 
-build: .venv/build.stamp
+build: .venv/build.stamp build/libceiling.so
 	rm -rf build/wheel
 	$(BIN)/maturin build --release --interpreter $(BIN)/python --out build/wheel
 	$(BIN)/pip install --quiet --force-reinstall --no-deps build/wheel/*.whl
@@ -64,6 +64,7 @@ bench: system-packages build
 	$(BIN)/python benches/filter.py $(ARGS)
 
 gpu-pack: system-packages build
+	rm -rf build/gpu-pack
 	$(BIN)/python scripts/gpu_pack.py --python-version $(PACK_PYTHON) build/wheel/*.whl build/gpu-pack
 
 setup: system-packages .venv/build.stamp .venv/test.stamp
@@ -75,6 +76,10 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet 'pip>=25.1'
 	$(BIN)/pip install --quiet --group $*
 	touch $@
+
+build/libceiling.so: benches/ceiling.c
+	mkdir -p build
+	$(CC) -O2 -Wall -Wextra -shared -fPIC -o $@ $<
 
 system-packages:
 	@scripts/system-packages.sh build/pkgconfig $(DEBIAN_PACKAGES)

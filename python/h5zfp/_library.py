@@ -7,7 +7,7 @@ import h5py
 
 from .h5zzfp import ffi, lib
 
-__all__ = ["HDF5", "GpuError", "check", "ffi", "lib"]
+__all__ = ["HDF5", "GpuError", "check", "ffi", "last_error", "lib"]
 
 
 class GpuError(RuntimeError):
@@ -22,10 +22,15 @@ _EXCEPTIONS: dict[int, type[BaseException]] = {
 }
 
 
+def last_error() -> str:
+    """Why this thread's latest failed call, or filter callback, failed."""
+    return str(ffi.string(lib.h5zfp_last_error()), errors="replace")
+
+
 def check(status: int) -> None:
     """Raises the exception for a failed call's status. Call it on the same thread, before any other call."""
     if status < 0:
-        raise _EXCEPTIONS.get(status, OSError)(ffi.string(lib.h5zfp_last_error()).decode(errors="replace"))
+        raise _EXCEPTIONS.get(status, OSError)(last_error())
 
 
 def _hdf5_of(library: str) -> Any:
