@@ -11,6 +11,9 @@ use crate::settings::settings;
 
 /// Replaces the filter's parameters in the creation property list by the header to store.
 pub fn set_header(api: &Api, list: Hid, datatype: Hid, chunk: Hid) -> Result<()> {
+    if list < 0 {
+        refuse!("ZFP compresses datasets, not a group's links; take it off the group's creation property list");
+    }
     let filters = api.filters(list)?;
     let [position] = (0..filters.len()).filter(|&at| filters[at].id == FILTER_ID).collect::<Vec<_>>()[..] else {
         refuse!("ZFP is in the dataset's filter pipeline more than once; add it once");
