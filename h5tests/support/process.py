@@ -1,5 +1,6 @@
 """Runs programs and Python snippets in fresh processes, as users do."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -52,3 +53,9 @@ def python(code, *arguments, using="import", **options):
 def program(name):
     """The path of a program; the test is skipped if there is none."""
     return shutil.which(name) or pytest.skip(f"{name} is not installed; `make test` sets it up")
+
+
+def needs(package):
+    """A mark that skips a test unless its snippets can import `package`."""
+    found = importlib.util.find_spec(package)
+    return pytest.mark.skipif(not (found and found.origin), reason=f"{package} is not installed")

@@ -1,0 +1,27 @@
+"""Files that earlier releases of h5zfp wrote must always read the same. Add to them; never write them again."""
+
+import hashlib
+from pathlib import Path
+
+import pytest
+
+from h5tests.support import files, stock
+
+FOLDER = Path(__file__).parent / "data"
+# The start of the SHA-256 of the little-endian values that h5zfp reads, and of those that H5Z-ZFP reads. Between them,
+# the files have classes of 1, 2 and 4 bits, literals, whole blocks of fill, each rank, and both byte orders.
+DIGESTS = {
+    "trailer-1-fill.h5": ("14044e5c44322d9d", "bfb011e74a73bff2"),
+    "trailer-1-non-finite.h5": ("c54d0d7ac231b102", "d2b1889e4f5c9a8b"),
+    "trailer-1-integers.h5": ("49d52e24b92f830d", "cbdb58f615e1d941"),
+    "trailer-1-tolerance.h5": ("aa4189696f19885d", "b71e33c307c6dc5c"),
+}
+
+
+def digest(values):
+    return hashlib.sha256(values.astype(values.dtype.newbyteorder("<"))).hexdigest()[:16]
+
+
+@pytest.mark.parametrize("name", DIGESTS)
+def test_files_with_trailers(name):
+    assert (digest(files.read(FOLDER / name)), digest(stock.read(FOLDER / name))) == DIGESTS[name]
