@@ -1,7 +1,9 @@
 //! `libh5zzfp`: the functions that HDF5, C, Fortran and Python call. Each converts its arguments and calls `h5zfp`.
 
 mod binding;
+mod linked;
 mod plugin;
+mod properties;
 mod status;
 
 use std::ffi::c_int;

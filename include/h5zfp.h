@@ -1,0 +1,83 @@
+/* H5Z-ZFP's interface, and what h5zfp adds to it.
+ *
+ * Unless it says otherwise, a function here returns 0, or a negative status whose cause h5zfp_last_error gives.
+ */
+#ifndef H5ZFP_H
+#define H5ZFP_H
+
+#include <hdf5.h>
+#include <stdint.h>
+
+#include "H5Zzfp.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Errors ---- */
+
+#define H5ZFP_FAILED (-1)    /* A damaged file, or a failure of HDF5 or of the disk. */
+#define H5ZFP_REFUSED (-3)   /* A request that cannot be met. */
+#define H5ZFP_NO_GPU (-4)    /* The call needed a GPU, and could use none. */
+#define H5ZFP_NO_MEMORY (-5) /* Host memory ran out. */
+
+/* Why this thread's latest failed call, or filter callback, failed; "" if none has. The text lasts until its next
+ * failure. */
+const char *h5zfp_last_error(void);
+
+/* ---- Missing values ---- */
+
+/* Names the value that means "missing" in datasets created with this list, in place of any named before. Such cells
+ * read back exactly, and do not harm their neighbours. NaN, the infinities and the fill value need no naming. */
+int h5zfp_set_missing(hid_t dcpl, double value);
+/* The same, for integers that a double cannot hold. */
+int h5zfp_set_missing_int64(hid_t dcpl, int64_t value);
+int h5zfp_set_missing_uint64(hid_t dcpl, uint64_t value);
+
+/* ---- A dataset's mode ---- */
+
+#define H5ZFP_MODE_NONE 0
+
+typedef struct h5zfp_mode {
+  int mode; /* An H5Z_ZFP_MODE_*, or H5ZFP_MODE_NONE if ZFP does not compress the dataset. */
+  /* The parameter of that mode; the other two are 0. */
+  double rate;
+  unsigned precision;
+  double accuracy;
+  /* The limits that the mode comes down to, as H5Pset_zfp_expert takes them. */
+  unsigned minbits, maxbits, maxprec;
+  int minexp;
+} h5zfp_mode;
+
+/* Gets the mode as the file keeps it: a tolerance is rounded down to a power of two, and a rate to whole bits per
+ * block. */
+int h5zfp_get_mode(hid_t dataset, h5zfp_mode *mode);
+
+/* ---- Backends ---- */
+
+#define H5ZFP_BACKEND_AUTO 0 /* Whichever is faster, and the CPU if the GPU fails. */
+#define H5ZFP_BACKEND_CPU 1  /* CUDA is never touched. */
+#define H5ZFP_BACKEND_GPU 2  /* Decoding and direct calls fail if the GPU cannot be used. */
+
+/* Overrides the variable H5ZFP_BACKEND for this process. */
+int h5zfp_set_backend(int backend);
+/* Returns the backend in force. */
+int h5zfp_get_backend(void);
+
+/* The work of one backend. Bytes are those of the values, not of their codes. */
+typedef struct h5zfp_counts {
+  uint64_t decoded_chunks, decoded_bytes, encoded_chunks, encoded_bytes;
+} h5zfp_counts;
+
+typedef struct h5zfp_stats {
+  h5zfp_counts cpu, gpu;
+} h5zfp_stats;
+
+/* Gets the work of this process so far. */
+int h5zfp_get_stats(h5zfp_stats *stats);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,39 @@
+//! What the C and Fortran halves of the library, in `shim/` and `include/`, need beside the public calls.
+
+use std::ffi::{CStr, c_char, c_int};
+
+use h5zfp::format::FILTER_ID;
+use h5zfp::hdf5::FILTER_CLASS;
+use h5zfp::{Error, h5call};
+
+use crate::binding::h5zfp_hdf5;
+use crate::{required, status_of};
+
+/// Registers the filter, in place of any other with its id.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_register_in(hdf5: Option<&h5zfp_hdf5>) -> c_int {
+    status_of(|| {
+        // SAFETY: the class has the layout of `H5Z_class2_t`, and lives for ever.
+        unsafe { h5call!(required(hdf5, "hdf5")?.0, H5Zregister((&raw const FILTER_CLASS).cast())) }.map(drop)
+    })
+}
+
+/// Unregisters the filter, which HDF5 refuses while an open dataset uses it.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_unregister_in(hdf5: Option<&h5zfp_hdf5>) -> c_int {
+    // SAFETY: no pointers.
+    status_of(|| unsafe { h5call!(required(hdf5, "hdf5")?.0, H5Zunregister(FILTER_ID)) }.map(drop))
+}
+
+/// Returns `H5ZFP_REFUSED`, and leaves `cause` for `h5zfp_last_error`.
+///
+/// # Safety
+/// `cause` is a terminated string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn h5zfp_refuse(cause: *const c_char) -> c_int {
+    status_of(|| {
+        // SAFETY: as above.
+        let cause = unsafe { CStr::from_ptr(required(cause.as_ref(), "cause")?) };
+        Err(Error::Refused(cause.to_string_lossy().into()))
+    })
+}
