@@ -1,0 +1,1 @@
+"""The CMake installation, driven by C, C++, Fortran, MPI and netCDF programs."""

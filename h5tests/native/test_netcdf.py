@@ -1,0 +1,81 @@
+"""Runs the recipes of docs/netcdf.md, as they are printed there, on a field with a land mask."""
+
+import re
+import sys
+
+import h5py
+import numpy as np
+import xarray as xr
+
+from h5tests.support import files, process
+
+from .tools import HEADERS, PLUGIN, PROGRAMS, ROOT, build, read_with_stock, run
+
+Y, X = np.indices((90, 150))
+LAND = (X - 60) ** 2 + (Y - 40) ** 2 < 700
+SEA = (15 + 10 * np.sin(X / 20) * np.cos(Y / 15)).astype("f4")
+
+
+def recipe(heading):
+    """The first block of code under a heading."""
+    text = (ROOT / "docs/netcdf.md").read_text()
+    return re.search(rf"^#+ {heading}$.*?^```\w+\n(.*?)^```", text, re.MULTILINE | re.DOTALL)[1]
+
+
+def write_input(path, **encoding):
+    field = xr.Dataset({"sst": (("y", "x"), np.where(LAND, np.nan, SEA))})
+    field.to_netcdf(path, engine="netcdf4", encoding={"sst": {"_FillValue": 1e20, **encoding}})
+
+
+def shell(folder, script):
+    process.program("nccopy")
+    run("sh", "-e", "-c", script, cwd=folder, **PLUGIN)
+
+
+def assert_right(path):
+    read = """
+        import xarray
+        np.save(args[1], [xarray.load_dataset(args[0], engine=engine)["sst"] for engine in ["h5netcdf", "netcdf4"]])
+    """
+    process.python(read, path, path.with_suffix(".npy"))
+    for values in np.load(path.with_suffix(".npy")):
+        assert np.array_equal(np.isnan(values), LAND)
+        assert 0 < np.abs(values - SEA)[~LAND].max() <= 0.01
+    assert np.abs(read_with_stock(path, "sst") - SEA)[~LAND].max() <= 0.01
+    with h5py.File(path) as file:
+        assert file["sst"].id.get_storage_size() < SEA.nbytes / 2
+
+
+def test_nc_def_var_filter(folder):
+    np.where(LAND, np.float32(1e20), SEA).tofile(folder / "values.bin")
+    (folder / "recipe.inc").write_text(recipe("From C"))
+    build(
+        folder, "cc", PROGRAMS / "land.c", *HEADERS, *run("pkg-config", "--cflags", "--libs", "netcdf").stdout.split()
+    )
+    run("./program", cwd=folder, **PLUGIN)
+    assert_right(folder / "zfp.nc")
+
+
+def test_nccopy(folder):
+    write_input(folder / "plain.nc")
+    shell(folder, recipe("nccopy"))
+    assert_right(folder / "zfp.nc")
+
+
+def test_nccopy_in_rate_mode_is_right_only_if_told_the_fill_value(folder):
+    write_input(folder / "plain.nc")
+    shell(folder, "nccopy -F sst,32013,1,0,8d,0,0,1e20d plain.nc told.nc; nccopy -F sst,32013,1,0,8d plain.nc not.nc")
+    assert_right(folder / "told.nc")
+    assert np.abs(files.read(folder / "not.nc", "sst") - SEA)[~LAND].max() > 1
+
+
+def test_nccopy_of_deflated_input(folder):
+    write_input(folder / "deflated.nc", zlib=True)
+    shell(folder, recipe("Deflated input"))
+    assert_right(folder / "zfp.nc")
+
+
+def test_xarray(folder):
+    write_input(folder / "plain.nc", zlib=True)
+    run(sys.executable, "-c", recipe("xarray"), cwd=folder)
+    assert_right(folder / "zfp.nc")
