@@ -23,7 +23,7 @@ export PKG_CONFIG_PATH := $(CURDIR)/build/pkgconfig$(PKG_CONFIG_PATH:%=:%)
 unexport FILE
 export DEMO_FILE := $(value FILE)
 
-.PHONY: build demo test lint test-rust test-python test-pip bench gpu-pack format setup system-packages clean
+.PHONY: build demo test lint test-rust test-python test-pip bench gpu-pack format setup fake-cuda system-packages clean
 .NOTPARALLEL:
 
 build: .venv/build.stamp build/libceiling.so
@@ -50,10 +50,11 @@ format: .venv/test.stamp
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-test-rust: setup
+test-rust: setup fake-cuda
 	cargo test --release --locked
+	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" H5ZFP_BACKEND=gpu cargo test --release --locked --test gpu_codec
 
-test-python: setup $(CONDA_HDF5) build
+test-python: setup fake-cuda $(CONDA_HDF5) build
 	$(BIN)/pytest $(ARGS)
 
 test-pip:
@@ -80,6 +81,9 @@ $(BIN)/pip:
 build/libceiling.so: benches/ceiling.c
 	mkdir -p build
 	$(CC) -O2 -Wall -Wextra -shared -fPIC -o $@ $<
+
+fake-cuda:
+	$(MAKE) --silent -C tests/fake_cuda
 
 system-packages:
 	@scripts/system-packages.sh build/pkgconfig $(DEBIAN_PACKAGES)

@@ -9,6 +9,8 @@ compile_error!("h5zfp reads and writes big-endian files, but runs on little-endi
 #[doc(hidden)]
 pub mod cpu;
 #[doc(hidden)]
+pub mod dataset;
+#[doc(hidden)]
 pub mod engine;
 #[doc(hidden)]
 pub mod error;
@@ -23,6 +25,8 @@ mod platform;
 #[doc(hidden)]
 pub mod settings;
 
+#[cfg(feature = "hdf5")]
+pub use dataset::metno::{Value, read, read_into, register, with_zfp, write};
 pub use engine::{Counts, Stats, stats};
 pub use error::{Error, Result};
 pub use format::{Mode, Params};

@@ -51,7 +51,7 @@ def test_declarations_match_the_headers(tmp_path, version):
     checks = [
         f'static_assert(alike<{c_function(arguments, result)}, decltype(&{name})>(), "{name}");'
         for name, arguments, result in FUNCTIONS
-        if name not in LACKS[version]
+        if name not in LACKS[version] and "_mpi_" not in name
     ]
     wrong = "static_assert(!alike<int (*)(int), decltype(&H5Iis_valid)>());"
     (tmp_path / "table.cpp").write_text("\n".join(['#include "signatures.h"', wrong, *checks]))

@@ -1,6 +1,7 @@
 //! `libh5zzfp`: the functions that HDF5, C, Fortran and Python call. Each converts its arguments and calls `h5zfp`.
 
 mod binding;
+mod direct;
 mod linked;
 mod plugin;
 mod properties;

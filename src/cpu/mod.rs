@@ -100,7 +100,7 @@ impl Codec {
     pub fn encode(&self, source: &Source, threads: usize) -> Result<Encoded> {
         let _floats = StandardFloats::enter();
         let (header, tasks) = (&self.header, self.tasks(threads));
-        let pieces = pool::map(tasks, threads, |task| {
+        let pieces = pool::map(tasks, threads, |task| -> Result<_> {
             let (mut bits, mut guard) = (BitBuffer::default(), Guard::new(header));
             simd::encode(self, source, self.piece(task, tasks), self.is_guarded().then_some(&mut guard), &mut bits)?;
             Ok((bits, guard))

@@ -3,6 +3,7 @@
 //! The pool is private and belongs to one process: rayon's global pool would hang in a forked child.
 
 use std::cell::Cell;
+use std::mem::MaybeUninit;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -86,4 +87,27 @@ pub fn map<T: Send>(count: usize, threads: usize, task: impl Fn(usize) -> T + Sy
     });
     pool.keep_awake(helpers);
     results.into_iter().filter_map(|result| lock(&result).take()).collect()
+}
+
+/// Work for another thread.
+pub type Task<'a> = Box<dyn FnOnce() + Send + 'a>;
+
+/// Gives `body` a way to start tasks, and waits for them. Without `threads` each runs at once on the calling thread.
+pub fn scope<'a, T>(threads: bool, body: impl FnOnce(&dyn Fn(Task<'a>)) -> T) -> T {
+    match threads.then(pool).flatten() {
+        Some(pool) => pool.threads.in_place_scope(|scope| body(&|task| scope.spawn(|_| task()))),
+        None => body(&|task| task()),
+    }
+}
+
+/// Faults in a large, fresh buffer on several threads, ahead of a copy that would do so on one.
+pub fn touch_pages(buffer: &mut [MaybeUninit<u8>], threads: usize) {
+    const PAGE: usize = 4096;
+    // malloc reuses smaller buffers, whose pages are there already.
+    if buffer.len() >= 32 << 20 && threads > 1 {
+        let parts: Vec<_> = buffer.chunks_mut(512 * PAGE).map(Mutex::new).collect();
+        map(parts.len(), threads, |part| {
+            lock(&parts[part]).iter_mut().step_by(PAGE).for_each(|byte| _ = byte.write(0))
+        });
+    }
 }

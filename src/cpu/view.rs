@@ -210,7 +210,7 @@ impl<'a> Source<'a> {
                     *cell = unsafe { from.offset(at as isize * self.strides[0]).read_unaligned() };
                 }
             }
-            if inside.len() % 4 != 0 {
+            if !inside.len().is_multiple_of(4) {
                 let last = &mut row[inside.len() / 4 * 4..][..4];
                 let cells = Shape::padding(inside.len() % 4).map(|cell| last[cell]);
                 last.copy_from_slice(&cells);

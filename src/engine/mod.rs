@@ -1,5 +1,7 @@
 //! Chunks in, a backend chosen, results out.
 
+mod array;
+mod batch;
 mod costs;
 mod router;
 mod stats;
@@ -7,6 +9,8 @@ mod warm_up;
 
 use std::mem::MaybeUninit;
 
+pub use array::{Array, Place, Plain};
+pub use batch::{Piece, Scratch, Transfer};
 use costs::Route;
 use router::Work;
 pub use stats::{Counts, Direction, Stats, stats};
@@ -30,7 +34,7 @@ pub fn decode(codec: &Codec, chunk: &[u8], values: &mut [MaybeUninit<u8>]) -> Re
         match route {
             Route::Core => codec.decode(chunk, &mut Target::uninit(&codec.header, values), 1)?,
             Route::Cores => codec.decode(chunk, &mut Target::uninit(&codec.header, values), work.threads)?,
-            Route::Gpu => gpu::decode_chunk(codec, chunk, values)?,
+            Route::Gpu => gpu::decode_chunk(codec, chunk, values, work.threads)?,
         }
         stats::count(route == Route::Gpu, Direction::Decode, 1, work.bytes);
         Ok(())
@@ -39,7 +43,10 @@ pub fn decode(codec: &Codec, chunk: &[u8], values: &mut [MaybeUninit<u8>]) -> Re
 
 /// Encodes one chunk.
 pub fn encode(codec: &Codec, values: &[u8]) -> Result<Encoded> {
-    let work = one_chunk(codec, Direction::Encode);
+    route_encoding(&one_chunk(codec, Direction::Encode), codec, values)
+}
+
+fn route_encoding(work: &Work, codec: &Codec, values: &[u8]) -> Result<Encoded> {
     work.route(|route| {
         let from_gpu = if route == Route::Gpu { gpu::encode_chunk(codec, values)? } else { None };
         if let Some(bits) = from_gpu {

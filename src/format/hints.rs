@@ -137,5 +137,5 @@ fn decimal(text: &str) -> Option<u32> {
     let power = u32::try_from(power.parse::<i32>().ok()? + 65 - digits.len() as i32).ok()?;
     let digits: u32 = digits.parse().ok()?;
     let sign = if text.starts_with('-') { NEGATIVE } else { 0 };
-    (digits < 1 << 20 && power < 128).then(|| DECIMAL << 30 | sign | power << 20 | digits)
+    (digits < 1 << 20 && power < 128).then_some(DECIMAL << 30 | sign | power << 20 | digits)
 }

@@ -1,6 +1,8 @@
 //! What is stored in a file, as plain data. `docs/format.md` specifies it.
 #![forbid(unsafe_code)]
 
+mod element;
+pub mod fletcher;
 mod header;
 mod hints;
 mod order;
@@ -12,6 +14,7 @@ mod shape;
 pub mod trailer;
 mod window;
 
+pub use element::Element;
 pub use header::Header;
 pub use hints::Hints;
 pub use order::coefficient_order;

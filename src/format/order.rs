@@ -1,7 +1,6 @@
 //! The order in which a block's coefficients are coded: roughly by rising frequency, so by falling size.
 //!
-//! The format fixes the order among equal frequencies without a rule, so it is tabulated. The build reads these tables
-//! for the kernels too.
+//! The format fixes the order among equal frequencies without a rule, so it is tabulated.
 
 const ORDER_1: [u8; 4] = [0, 1, 2, 3];
 const ORDER_2: [u8; 16] = [0, 1, 4, 5, 2, 8, 6, 9, 3, 12, 10, 7, 13, 11, 14, 15];

@@ -66,6 +66,13 @@ impl Window {
         [1, x, x * y, x * y * z]
     }
 
+    /// Where the selected cells lie in a dense chunk: the first one, and the strides from it.
+    pub fn within(&self, shape: &Shape) -> (usize, [isize; 4]) {
+        let dense = Self::whole(shape).dense_strides();
+        let first = self.0.iter().zip(dense).map(|(axis, stride)| axis.start * stride as usize).sum();
+        (first, std::array::from_fn(|axis| dense[axis] * self.0[axis].step.min(shape.size()[axis]) as isize))
+    }
+
     /// The blocks that hold a selected cell, as ascending runs of block numbers.
     pub fn block_runs(&self, shape: &Shape) -> Vec<Range<usize>> {
         if self.counts() == shape.size() {

@@ -15,6 +15,7 @@ pub type ChunkVisitor = unsafe extern "C" fn(*const u64, c_uint, u64, u64, *mut 
 macro_rules! functions {
     ($($name:ident($($argument:ty),*) -> $result:ty;)*) => {
         /// The functions of one HDF5 library. Those that its version or its linking lacks are `None`.
+        #[derive(Clone)]
         #[allow(non_snake_case)]
         pub struct Api {
             $(pub $name: Option<unsafe extern "C" fn($($argument),*) -> $result>,)*
@@ -64,10 +65,10 @@ functions! {
     H5Dwrite_chunk(Hid, Hid, u32, *const u64, usize, *const c_void) -> c_int;
     H5Eget_auto2(Hid, *mut *mut c_void, *mut *mut c_void) -> c_int;
     H5Eset_auto2(Hid, *mut c_void, *mut c_void) -> c_int;
-    H5Fflush(Hid, c_int) -> c_int;
     H5Fget_access_plist(Hid) -> Hid;
     H5Fget_create_plist(Hid) -> Hid;
     H5Fget_intent(Hid, *mut c_uint) -> c_int;
+    H5Fget_mpi_atomicity(Hid, *mut c_void) -> c_int;
     H5Fget_vfd_handle(Hid, Hid, *mut *mut c_void) -> c_int;
     H5Idec_ref(Hid) -> c_int;
     H5Iget_file_id(Hid) -> Hid;

@@ -41,18 +41,19 @@ impl Api {
 
     /// Runs `action` with the HDF5 that called `callback`, which must be running on this thread.
     pub(super) fn with_caller<T>(callback: *const (), action: impl FnOnce(&Self) -> T) -> T {
-        let library = object_at(return_address(callback as usize));
-        // SAFETY: the loader's names are terminated, and last while their object is loaded, as our caller is.
-        let shared = library.and_then(|library| Self::of_library(unsafe { CStr::from_ptr(library.dli_fname) }));
-        match (&shared, LINKED.get()) {
-            (Some(api), _) | (None, Some(&api)) => action(api),
-            (None, None) => {
-                let find =
-                    |name: &CStr| executable_symbols().get(name.to_bytes()).map_or_else(|| global(name), |&at| at as _);
-                // SAFETY: the symbols are the running executable's own.
-                action(&unsafe { Self::new(&find) })
-            }
-        }
+        action(&Self::containing(return_address(callback as usize)))
+    }
+
+    /// The HDF5 that has code at `address`, in a shared library or in the executable.
+    pub fn containing(address: usize) -> Self {
+        // SAFETY: the loader's names are terminated, and last while their object is loaded.
+        let shared = object_at(address).and_then(|found| Self::of_library(unsafe { CStr::from_ptr(found.dli_fname) }));
+        shared.or_else(|| LINKED.get().map(|&linked| linked.clone())).unwrap_or_else(|| {
+            let find =
+                |name: &CStr| executable_symbols().get(name.to_bytes()).map_or_else(|| global(name), |&at| at as _);
+            // SAFETY: the symbols are the running executable's own.
+            unsafe { Self::new(&find) }
+        })
     }
 }
 

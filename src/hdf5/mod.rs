@@ -1,12 +1,16 @@
-//! All that knows HDF5: its functions, the filter's callbacks, and property lists.
+//! All that knows HDF5: its functions, the filter's callbacks, property lists and datasets.
 
 mod api;
+mod chunks;
 mod create;
+mod dataset;
 mod filter;
 mod locate;
 mod properties;
 
 pub use api::{Api, Hid};
+pub use chunks::Addresses;
+pub use dataset::Dataset;
 pub use filter::FILTER_CLASS;
 pub use locate::bind_linked;
 pub use properties::{CellType, Class, Filter};

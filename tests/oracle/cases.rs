@@ -140,3 +140,20 @@ pub fn noise(rng: &mut Rng, header: &Header) -> Vec<u8> {
     };
     (0..length).map(|_| byte()).collect()
 }
+
+/// Values that often include some that zfp cannot hold. It may declare a fill value, or unsigned data, in the header.
+pub fn awkward_values(rng: &mut Rng, header: &mut Header) -> Vec<u8> {
+    let scalar = header.scalar;
+    let (mut cells, fill) = (ordinary_cells(rng, header), scalar.nearest(if rng.bool() { -9999.0 } else { 1e9 }));
+    if !scalar.is_float() && rng.u8(..3) == 0 {
+        header.hints.unsigned = true;
+        cells.iter_mut().for_each(|cell| *cell = scalar.signed(*cell).unsigned_abs());
+    }
+    if rng.bool() {
+        header.hints.add_missing(fill, scalar).unwrap();
+    }
+    if rng.u8(..3) > 0 {
+        spoil(rng, scalar, &mut cells, fill);
+    }
+    to_bytes(header, &cells)
+}

@@ -29,7 +29,6 @@ static const struct {
     SYMBOL(H5Dwrite_chunk),
     SYMBOL(H5Eget_auto2),
     SYMBOL(H5Eset_auto2),
-    SYMBOL(H5Fflush),
     SYMBOL(H5Fget_access_plist),
     SYMBOL(H5Fget_create_plist),
     SYMBOL(H5Fget_intent),
@@ -67,6 +66,9 @@ static const struct {
     SYMBOL(H5Tget_size),
     SYMBOL(H5Zregister),
     SYMBOL(H5Zunregister),
+#ifdef H5_HAVE_PARALLEL
+    SYMBOL(H5Fget_mpi_atomicity),
+#endif
 #if H5_VERSION_GE(1, 10, 5)
     SYMBOL(H5Dget_chunk_info_by_coord),
 #endif

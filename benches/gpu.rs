@@ -1,0 +1,205 @@
+//! The kernels against cuZFP, device to device, on real fields mirror-tiled to 512 MiB or more. Every output is compared
+//! with the CPU codec's. `$CUZFP` names the library built from `cuzfp.cu`. Arguments select rows by their text.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use h5zfp::cpu::{Codec, Source, Target, pool};
+use h5zfp::format::{Header, Mode, Params, Shape, Window};
+use h5zfp::gpu::{Chunk, Device, DeviceArray, Lane};
+use h5zfp::settings::settings;
+use oracle::fields::Field;
+
+type CuZfp = unsafe extern "C" fn(i32, u32, &[u32; 3], u32, u64, u64) -> i32;
+
+/// The median GB/s of a call that waits for the device.
+fn speed(bytes: usize, mut run: impl FnMut()) -> f64 {
+    let time = |_| {
+        let start = Instant::now();
+        run();
+        start.elapsed().as_secs_f64()
+    };
+    let mut times: Vec<f64> = (0..9).map(time).collect();
+    times.sort_by(f64::total_cmp);
+    bytes as f64 / times[4] / 1e9
+}
+
+/// A tiled field on the host and on the device, and room for it to be decoded on both.
+struct Bench<'a> {
+    field: &'a Field,
+    shape: Shape,
+    values: Vec<u8>,
+    expected: Vec<u8>,
+    input: DeviceArray,
+    output: DeviceArray,
+    cuzfp: CuZfp,
+}
+
+/// A field's chunks, coded on the CPU.
+struct Coded {
+    codec: Codec,
+    /// Where each starts in the field, in bytes.
+    origins: Vec<usize>,
+    streams: Vec<Range<usize>>,
+    bytes: Vec<u8>,
+}
+
+impl Bench<'_> {
+    fn strides(&self) -> [isize; 4] {
+        Window::whole(&self.shape).dense_strides()
+    }
+
+    /// Also decodes them into `expected`.
+    fn code(&mut self, mode: Mode, chunk: Shape) -> Coded {
+        let header = Header::new(self.field.scalar, chunk, mode).unwrap();
+        let (codec, strides, mut origins) = (Codec { trailer: false, ..Codec::new(header) }, self.strides(), vec![0]);
+        for (axis, stride) in strides.into_iter().enumerate() {
+            let starts = (0..self.shape.size()[axis]).step_by(chunk.size()[axis]);
+            let step = stride as usize * header.scalar.bytes();
+            origins = starts.flat_map(|start| origins.iter().map(move |origin| origin + start * step)).collect();
+        }
+        let (outer, inner) = if origins.len() > 16 { (settings().threads, 1) } else { (1, settings().threads) };
+        let (values, expected) = (&self.values, self.expected.as_mut_ptr() as usize);
+        let chunks = pool::map(origins.len(), outer, |index| {
+            // SAFETY: the chunks tile both arrays exactly.
+            let (source, mut target) = unsafe {
+                let target =
+                    Target::new(&header, Window::whole(&chunk), (expected + origins[index]) as *mut u8, strides);
+                (Source::new(&header, values.as_ptr().add(origins[index]), strides), target)
+            };
+            let bits = codec.encode(&source, inner).unwrap().bits;
+            codec.decode(bits.bytes(), &mut target, inner).unwrap();
+            bits
+        });
+        let (mut bytes, mut streams) = (Vec::new(), Vec::new());
+        for chunk in chunks {
+            streams.push(bytes.len()..bytes.len() + chunk.bytes().len());
+            bytes.extend_from_slice(chunk.bytes());
+            bytes.resize(bytes.len().next_multiple_of(16), 0);
+        }
+        Coded { codec, origins, streams, bytes }
+    }
+
+    /// Times a decoder that is given the streams' address, and checks its output.
+    fn time_decoder(&self, lane: &mut Lane, coded: &Coded, mut decode: impl FnMut(&mut Lane, u64)) -> f64 {
+        lane.streams(coded.bytes.len()).unwrap().copy_from_slice(&coded.bytes);
+        let streams = lane.upload_streams(coded.bytes.len()).unwrap();
+        // SAFETY: the array has the field's size.
+        unsafe { lane.fill(self.output.address, self.values.len(), 0xa5) }.and_then(|()| lane.wait()).unwrap();
+        let speed = speed(self.values.len(), || decode(lane, streams));
+        assert!(lane.fetch::<u8>(self.output.address, self.values.len()).unwrap() == self.expected, "wrong values");
+        speed
+    }
+
+    /// Our GB/s: decoding, then encoding.
+    fn ours(&self, lane: &mut Lane, coded: &Coded) -> [f64; 2] {
+        let window = Window::whole(&coded.codec.header.shape);
+        let chunk = |(stream, &origin): (&Range<usize>, &usize)| Chunk {
+            stream: stream.clone(),
+            window,
+            cells: self.output.address + origin as u64,
+        };
+        let chunks: Vec<_> = coded.streams.iter().zip(&coded.origins).map(chunk).collect();
+        // SAFETY: the chunks tile the array exactly.
+        let decode = self.time_decoder(lane, coded, |lane, _| unsafe {
+            lane.decode(&coded.codec, &chunks, self.strides()).and_then(|()| lane.wait()).unwrap()
+        });
+        let sources: Vec<_> = coded.origins.iter().map(|&origin| self.input.address + origin as u64).collect();
+        // SAFETY: as above.
+        let encode =
+            speed(self.values.len(), || _ = unsafe { lane.encode(&coded.codec, &sources, self.strides()) }.unwrap());
+        assert!(lane.download_streams(coded.bytes.len()).unwrap() == coded.bytes, "wrong streams");
+        [decode, encode]
+    }
+
+    /// cuZFP's GB/s on the whole field at a fixed rate: decoding, then encoding.
+    fn peer(&self, lane: &mut Lane, coded: &Coded) -> [f64; 2] {
+        let size = [0, 1, 2].map(|axis| if axis < self.shape.rank() { self.shape.size()[axis] as u32 } else { 0 });
+        let (width, bits) = (self.field.scalar.bits(), coded.codec.header.params.max_bits);
+        // SAFETY: both arrays hold the field, and so its stream too.
+        let call =
+            |decode, cells, stream| assert_eq!(unsafe { (self.cuzfp)(decode, width, &size, bits, cells, stream) }, 0);
+        let decode = self.time_decoder(lane, coded, |_, streams| call(1, self.output.address, streams));
+        [decode, speed(self.values.len(), || call(0, self.input.address, self.output.address))]
+    }
+}
+
+fn cube(rank: usize, bytes: usize, width: usize) -> Shape {
+    let power = (bytes / width).ilog2() as usize;
+    Shape::new(&(0..rank).map(|axis| 1 << ((power + rank - 1 - axis) / rank)).collect::<Vec<_>>()).unwrap()
+}
+
+/// The rows for a field: a name, the mode, and the chunks' size in MiB if the field is not one chunk.
+fn rows(field: &Field) -> Vec<(String, Mode, Option<usize>)> {
+    let (rank, accuracy) = (field.shape.rank(), Mode::Accuracy(field.range() * 1e-3));
+    let rates = [2.0, 4.0, 8.0, 16.0].into_iter().filter(|&rate| rank > 1 || rate >= 8.0);
+    let mut rows: Vec<_> = rates.map(|rate| (format!("rate {rate}"), Mode::Rate(rate), None)).collect();
+    for (name, mode) in [("accuracy", accuracy), ("precision", Mode::Precision(16)), ("reversible", Mode::Reversible)] {
+        let sizes: &[usize] = if rank == 3 && mode != Mode::Reversible { &[1, 64] } else { &[1] };
+        rows.extend(sizes.iter().map(|&size| (format!("{name}, {size} MiB"), mode, Some(size))));
+    }
+    rows
+}
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let device = match Device::chosen() {
+        Ok(device) => device,
+        Err(error) => return println!("skipped: {error}"),
+    };
+    let path = std::env::var_os("CUZFP").expect("CUZFP names the library that `make cuzfp` builds");
+    // SAFETY: the library is built from `cuzfp.cu`, which has this signature. It is never unloaded.
+    let cuzfp =
+        unsafe { *Box::leak(Box::new(libloading::Library::new(path).unwrap())).get::<CuZfp>(b"cuzfp").unwrap() };
+    println!("{}; GB/s of values. Variable rates meet cuZFP at the same bits per value.", device.name);
+    println!(
+        "{:42}{:>6}{:>8}{:>7}{:>7}{:>7}{:>8}{:>7}{:>7}",
+        "", "bits", "decode", "cuZFP", "ratio", "memset", "encode", "cuZFP", "ratio"
+    );
+
+    for field in oracle::fields::real().iter().filter(|field| !field.name.contains("fill")) {
+        let (rank, width) = (field.shape.rank(), field.scalar.bytes());
+        let mut rows = rows(field);
+        rows.retain(|row| {
+            wanted.is_empty() || wanted.iter().any(|part| format!("{} {}", field.name, row.0).contains(part))
+        });
+        if rows.is_empty() {
+            continue;
+        }
+        let (shape, bytes) = (cube(rank, width << 27, width), width << 27);
+        let [input, output] = [(); 2].map(|()| DeviceArray::new(device, bytes).unwrap());
+        let mut bench =
+            Bench { field, shape, values: field.tile([0; 4], &shape), expected: vec![0; bytes], input, output, cuzfp };
+        let run = |lane: &mut Lane| {
+            // SAFETY: both arrays have the field's size.
+            let memset = unsafe {
+                lane.upload_to(bench.input.address, &bench.values)?;
+                speed(bytes, || lane.fill(bench.output.address, bytes, 0).and_then(|()| lane.wait()).unwrap())
+            };
+            for (name, mode, chunk) in rows {
+                let mut coded = bench.code(mode, chunk.map_or(shape, |size| cube(rank, size << 20, width)));
+                let ([decode, encode], bits) = (bench.ours(lane, &coded), 8 * coded.bytes.len() / shape.blocks());
+                let has_peer = rank < 4 && field.scalar.is_float() && mode != Mode::Reversible;
+                if has_peer && chunk.is_some() {
+                    coded = bench.code(
+                        Mode::Expert(Params { min_bits: bits as u32, max_bits: bits as u32, ..Params::UNLIMITED }),
+                        shape,
+                    );
+                }
+                let peer = has_peer.then(|| bench.peer(lane, &coded));
+                let against = |ours: f64, at: usize| {
+                    peer.map_or(" ".repeat(14), |peer| format!("{:7.0}{:7.2}", peer[at], ours / peer[at]))
+                };
+                let (bits, share) = (bits as f64 / shape.block_cells() as f64, 100.0 * decode / memset);
+                println!(
+                    "{:23}{name:19}{bits:6.1}{decode:8.0}{}{share:6.0}%{encode:8.0}{}",
+                    field.name,
+                    against(decode, 0),
+                    against(encode, 1)
+                );
+            }
+            Ok(())
+        };
+        device.with_lane(run).unwrap();
+    }
+}

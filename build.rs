@@ -1,0 +1,108 @@
+//! Compiles the kernels to PTX with NVRTC, one small module for each variant, and lists them for `src/gpu/device.rs`.
+//!
+//! PTX for the oldest architecture, from an old NVRTC, reaches every later GPU through the driver's own compiler.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::ptr::{null, null_mut};
+
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+
+const PACKAGE: &str = "nvidia-cuda-nvrtc-cu12==12.0.140";
+const OPTIONS: [&CStr; 3] = [c"--gpu-architecture=compute_70", c"--std=c++17", c"--include-path=kernels"];
+
+/// Each module's name and source.
+fn modules() -> Vec<(String, String)> {
+    let module = |kind: &str, name: String, variant: String| {
+        (name, format!("#include \"{kind}.cuh\"\n{}_KERNELS({variant})\n", kind.to_uppercase()))
+    };
+    let mut modules = Vec::new();
+    for rank in (1..=4).rev() {
+        for width in [64, 32] {
+            let variant = |kind| module(kind, format!("{kind}_{width}_{rank}"), format!("{width}, {rank}"));
+            modules.extend(["decode", "encode", "scan"].map(variant));
+        }
+    }
+    modules.extend(["cells"].map(|kind| module(kind, kind.into(), String::new())));
+    modules
+}
+
+/// The folder of NVIDIA's Python package, which `pip install` puts on the path while it builds us.
+fn python_package() -> Option<PathBuf> {
+    let script = "import nvidia.cuda_nvrtc as package; print(package.__path__[0], end='')";
+    let output = Command::new("python3").args(["-c", script]).output().ok().filter(|output| output.status.success())?;
+    Some(Path::new(std::str::from_utf8(&output.stdout).ok()?).join("lib"))
+}
+
+fn load_nvrtc() -> Option<Library> {
+    // SAFETY: these are NVIDIA's libraries, whose initialisers have no preconditions.
+    let open = |path: &Path| unsafe { Library::open(Some(path), RTLD_NOW | RTLD_GLOBAL) };
+    let named = std::env::var_os("H5ZFP_NVRTC").filter(|folder| !folder.is_empty());
+    let Some(folder) = named.map(PathBuf::from).or_else(python_package) else {
+        return ["libnvrtc.so.12", "libnvrtc.so"].iter().find_map(|name| open(Path::new(name)).ok());
+    };
+    // NVRTC looks for its companion by name, and finds it only if it is loaded already.
+    let files =
+        std::fs::read_dir(&folder).unwrap_or_else(|error| panic!("cannot read NVRTC's folder {folder:?}: {error}"));
+    let files: Vec<PathBuf> = files.flatten().map(|file| file.path()).collect();
+    let [builtins, nvrtc] = ["libnvrtc-builtins.so", "libnvrtc.so"].map(|name| {
+        let path =
+            files.iter().find(|path| path.file_name().is_some_and(|file| file.to_string_lossy().starts_with(name)));
+        let path = path.unwrap_or_else(|| panic!("there is no {name} in {folder:?}"));
+        open(path).unwrap_or_else(|error| panic!("cannot load {path:?}: {error}"))
+    });
+    std::mem::forget(builtins);
+    Some(nvrtc)
+}
+
+/// The module's PTX, with its terminating zero.
+fn compile(nvrtc: &Library, name: &str, source: &str) -> Vec<u8> {
+    type Program = *mut c_void;
+    type Names = *const *const c_char;
+    let (file, source, mut program) = (CString::new(name).unwrap(), CString::new(source).unwrap(), null_mut());
+    // SAFETY: the signatures are those of nvrtc.h, and each text gets a buffer of the size that NVRTC gives for it.
+    unsafe {
+        let create =
+            nvrtc
+                .get::<unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Names, Names) -> c_int>(
+                    b"nvrtcCreateProgram",
+                );
+        assert_eq!(create.unwrap()(&mut program, source.as_ptr(), file.as_ptr(), 0, null(), null()), 0);
+        let text = |what: &str| {
+            let size = nvrtc
+                .get::<unsafe extern "C" fn(Program, *mut usize) -> c_int>(format!("nvrtcGet{what}Size").as_bytes());
+            let get =
+                nvrtc.get::<unsafe extern "C" fn(Program, *mut u8) -> c_int>(format!("nvrtcGet{what}").as_bytes());
+            let mut length = 0;
+            assert_eq!(size.unwrap()(program, &mut length), 0);
+            let mut text = vec![0; length];
+            assert_eq!(get.unwrap()(program, text.as_mut_ptr()), 0);
+            text
+        };
+        let run = nvrtc.get::<unsafe extern "C" fn(Program, c_int, Names) -> c_int>(b"nvrtcCompileProgram");
+        let status = run.unwrap()(program, OPTIONS.len() as c_int, OPTIONS.map(CStr::as_ptr).as_ptr());
+        assert!(status == 0, "{name} does not compile:\n{}", String::from_utf8_lossy(&text("ProgramLog")));
+        text("PTX")
+    }
+}
+
+fn main() {
+    println!("cargo::rerun-if-changed=kernels");
+    println!("cargo::rerun-if-env-changed=H5ZFP_NVRTC");
+    let out = PathBuf::from(std::env::var_os("OUT_DIR").unwrap());
+    let mut list = String::new();
+    if let Some(nvrtc) = load_nvrtc() {
+        for (name, source) in modules() {
+            std::fs::write(out.join(format!("{name}.ptx")), compile(&nvrtc, &name, &source)).unwrap();
+            writeln!(list, "({name:?}, include_bytes!(concat!(env!(\"OUT_DIR\"), \"/{name}.ptx\"))),").unwrap();
+        }
+    } else {
+        // A file that never exists makes the next build look again.
+        println!("cargo::rerun-if-changed={}", out.join("nvrtc").display());
+        println!("cargo::warning=*** THIS BUILD IS CPU-ONLY: NVIDIA's kernel compiler, NVRTC, was not found. ***");
+        println!("cargo::warning=For the GPU, run `make build`, or `pip install {PACKAGE}` and build again.");
+    }
+    std::fs::write(out.join("modules.rs"), format!("&[{list}]")).unwrap();
+}

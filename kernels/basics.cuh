@@ -1,0 +1,71 @@
+// Types and bit operations for all kernels.
+//
+// The kernels use no library header and few intrinsics, so that a host compiler can build them too: tests/fake_cuda
+// runs them on machines without a GPU.
+#pragma once
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef int i32;
+typedef long long i64;
+
+#define DEVICE __device__ __forceinline__
+// Register arrays must only ever be indexed by constants, so every loop over one is unrolled.
+#define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+
+#ifdef __CUDACC__
+#define DYNAMIC_SHARED(name) extern __shared__ u32 name[]
+#endif
+
+// The threads in a thread block, for every kernel. The longest 3-D blocks of more would not fit in 48 KiB.
+constexpr u32 THREADS = 64;
+constexpr u32 ALL_LANES = ~0u;
+
+DEVICE u32 global_thread() { return blockIdx.x * THREADS + threadIdx.x; }
+
+// The lowest `count` bits; all of them from 32 up.
+DEVICE u32 low_bits(u32 count) { return __funnelshift_lc(~0u, 0, count); }
+
+DEVICE u32 trailing_zeros(u32 word) { return __clz(__brev(word)); }
+
+// Division by a number that the host knows in advance. Dividends are below 2^31.
+struct Divisor {
+  u32 value, magic, shift;
+
+  DEVICE u32 divide(u32 dividend) const { return (__umulhi(dividend, magic) + dividend) >> shift; }
+
+  // Returns the remainder, and leaves the quotient in `number`.
+  DEVICE u32 split(u32 &number) const {
+    const u32 dividend = number;
+    number = divide(dividend);
+    return dividend - number * value;
+  }
+};
+
+// An array of one thread's own that may be indexed at run time. Neighbouring threads' words are neighbours, so that
+// whatever the indices, shared memory has no bank conflict.
+struct Column {
+  u32 *top;
+
+  DEVICE u32 &operator[](u32 index) const { return top[index * THREADS]; }
+  DEVICE Column from(u32 index) const { return {top + index * THREADS}; }
+};
+
+// Copies a table of `SIZE` words to shared memory. Every thread of the block must call it.
+template <u32 SIZE> DEVICE void share_table(u32 *shared, const u32 *table) {
+  UNROLLED for (u32 at = 0; at < SIZE / 4; at += THREADS) {
+    ((uint4 *)shared)[at + threadIdx.x] = ((const uint4 *)table)[at + threadIdx.x];
+  }
+  __syncthreads();
+}
+
+#ifdef __CUDACC__
+// Defines an entry point that takes one structure and hands it to a device function.
+#define KERNEL(name, Argument, ...)                                                                                    \
+  extern "C" __global__ void __launch_bounds__(THREADS) name(const __grid_constant__ Argument argument) {              \
+    __VA_ARGS__(argument);                                                                                             \
+  }
+#endif

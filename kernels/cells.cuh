@@ -1,0 +1,103 @@
+// The kernels that work cell by cell, around the codec.
+#pragma once
+#include "box.cuh"
+#include "convert.cuh"
+
+// One box of cells to copy. A source with no strides is a fill.
+struct Move {
+  const u8 *from_dev;
+  i64 to_offset;
+  i64 from_strides[4], to_strides[4];
+  Divisor counts[3];
+  u32 cells;
+
+  // Where cell `number` lies on each side.
+  DEVICE void locate(u32 number, i64 &from, i64 &to) const {
+    from = 0, to = to_offset;
+    UNROLLED for (int axis = 0; axis < 4; axis++) {
+      const u32 coordinate = axis == 3 ? number : counts[axis].split(number);
+      from += coordinate * from_strides[axis], to += coordinate * to_strides[axis];
+    }
+  }
+};
+
+struct Moves {
+  const Move *moves_dev;
+  u8 *to_dev;
+  Element from, to;
+  Divisor shares; // thread blocks for each move
+  u32 is_unsigned;
+  // For `check`.
+  double tolerance;
+  Outcome *outcomes_dev;
+
+  template <typename Work> DEVICE void for_each_cell(Work work) const {
+    u32 index = blockIdx.x;
+    const u32 first = shares.split(index) * THREADS + threadIdx.x;
+    const Move move = moves_dev[index];
+    for (u32 number = first; number < move.cells; number += shares.value * THREADS) {
+      i64 from_at, to_at;
+      move.locate(number, from_at, to_at);
+      work(index, from.load(move.from_dev, from_at), to_at);
+    }
+  }
+};
+
+// Copies boxes, converting their cells.
+DEVICE void place_cells(const Moves &job) {
+  job.for_each_cell([&](u32, u64 value, i64 at) { job.to.store(job.to_dev, at, convert(value, job.from, job.to)); });
+}
+
+// Compares decoded chunks with their originals at `to_dev`, and flags those that break the mode's promise.
+DEVICE void check_cells(const Moves &job) {
+  job.for_each_cell([&](u32 index, u64 decoded, i64 at) {
+    const Element type = job.from;
+    const u64 original = job.to.load(job.to_dev, at);
+    const auto real = [&](u64 bits) {
+      return type.bits == 32 ? double(__uint_as_float(bits)) : __longlong_as_double(bits);
+    };
+    const i64 a = type.sign_extend(decoded), b = type.sign_extend(original);
+    const double error = type.exponent_bits ? real(decoded) - real(original) : double(u64(max(a, b)) - u64(min(a, b)));
+    if (error > job.tolerance || -error > job.tolerance || (job.is_unsigned && a < 0)) {
+      atomicOr(&job.outcomes_dev[index].flags, NEEDS_GUARD);
+    }
+  });
+}
+
+// Up to 64 cells of a block whose exact value comes from a trailer.
+struct Patch {
+  u64 mask, value;
+  u32 task, block, first, unused;
+};
+
+struct Patches {
+  Batch batch;
+  const Patch *patches_dev;
+  Divisor grid[3];
+  u32 count;
+  Element cell;
+};
+
+DEVICE void patch_cells(const Patches &job) {
+  if (global_thread() >= job.count) return;
+  const Patch patch = job.patches_dev[global_thread()];
+  const Task &task = job.batch.tasks_dev[patch.task];
+  u32 coordinates[4] = {0, 0, 0, patch.block};
+  UNROLLED for (int axis = 0; axis < 3; axis++) coordinates[axis] = job.grid[axis].split(coordinates[3]);
+  const Part<4> part(job.batch, task, coordinates);
+  for (u32 bit = 0; bit < 64 && patch.mask >> bit; bit++) {
+    i64 at = part.offset;
+    bool selected = patch.mask >> bit & 1;
+    UNROLLED for (int axis = 0; axis < 4; axis++) {
+      const u32 place = (patch.first + bit) >> 2 * axis & 3;
+      selected &= part.mask(axis) >> place & 1;
+      at += __popc(part.mask(axis) & low_bits(place)) * job.batch.strides[axis];
+    }
+    if (selected) job.cell.store(task.cells_dev, at, patch.value);
+  }
+}
+
+#define CELLS_KERNELS()                                                                                                \
+  KERNEL(place, Moves, place_cells)                                                                                    \
+  KERNEL(check, Moves, check_cells)                                                                                    \
+  KERNEL(patch, Patches, patch_cells)

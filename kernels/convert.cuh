@@ -1,0 +1,65 @@
+// Conversions between element types, bit for bit those of src/format/element.rs.
+#pragma once
+#include "basics.cuh"
+
+struct Element {
+  u32 bits;
+  u32 exponent_bits; // 0 for integers
+  u32 is_signed;
+  u32 swapped; // its bytes are in the other order; for sources only
+
+  DEVICE u64 load(const u8 *base, i64 index) const {
+    const u64 value = bits == 64   ? ((const u64 *)base)[index]
+                      : bits == 32 ? ((const u32 *)base)[index]
+                      : bits == 16 ? ((const u16 *)base)[index]
+                                   : base[index];
+    return swapped ? (u64(__byte_perm(value, 0, 0x0123)) << 32 | __byte_perm(value >> 32, 0, 0x0123)) >> (64 - bits)
+                   : value;
+  }
+
+  DEVICE void store(u8 *base, i64 index, u64 value) const {
+    if (bits == 64) ((u64 *)base)[index] = value;
+    if (bits == 32) ((u32 *)base)[index] = value;
+    if (bits == 16) ((u16 *)base)[index] = value;
+    if (bits == 8) base[index] = value;
+    if (bits >= 8) return;
+    // Packed neighbours may belong to other threads, or to other launches.
+    const u64 at = u64(base) % 4 * 8 + index * bits;
+    u32 *const word = (u32 *)(base - u64(base) % 4) + at / 32;
+    atomicAnd(word, ~(low_bits(bits) << at % 32));
+    atomicOr(word, (u32(value) & low_bits(bits)) << at % 32);
+  }
+
+  DEVICE i64 sign_extend(u64 value) const { return i64(value << (64 - bits)) >> (64 - bits); }
+};
+
+// Rounds to nearest, ties to even.
+DEVICE u64 convert_float(u64 value, Element from, Element to) {
+  const i32 old_fraction = from.bits - 1 - from.exponent_bits, new_fraction = to.bits - 1 - to.exponent_bits;
+  const u64 sign = value >> (from.bits - 1) << (to.bits - 1), infinity = u64(low_bits(to.exponent_bits))
+                                                                         << new_fraction;
+  const u32 stored = u32(value >> old_fraction) & low_bits(from.exponent_bits);
+  const u64 fraction = value << (64 - old_fraction);
+  if (stored == low_bits(from.exponent_bits))
+    return sign | infinity | (fraction ? (fraction | 1ull << 63) >> (64 - new_fraction) : 0);
+  const u64 digits = fraction >> 2 | u64(stored > 0) << 62;
+  if (!digits) return sign;
+  const i32 raise = __clzll(digits) - 1;
+  const i32 exponent = max(i32(stored), 1) - raise - low_bits(from.exponent_bits - 1) + low_bits(to.exponent_bits - 1);
+  const i32 dropped = 62 - new_fraction + max(1 - exponent, 0);
+  if (dropped > 63) return sign;
+  const u64 normal = digits << raise,
+            rounded = (normal + (1ull << (dropped - 1)) - 1 + (normal >> dropped & 1)) >> dropped;
+  return sign | min((u64(max(exponent - 1, 0)) << new_fraction) + rounded, infinity);
+}
+
+DEVICE u64 saturate(u64 value, Element from, Element to) {
+  const u64 most = ~0ull >> (64 - to.bits) >> to.is_signed;
+  if (!from.is_signed || from.sign_extend(value) >= 0) return min(value, most);
+  return to.is_signed ? max(from.sign_extend(value), i64(~most)) : 0;
+}
+
+DEVICE u64 convert(u64 value, Element from, Element to) {
+  if (from.bits == to.bits && from.exponent_bits == to.exponent_bits && from.is_signed == to.is_signed) return value;
+  return from.exponent_bits ? convert_float(value, from, to) : saturate(value, from, to);
+}

@@ -1,0 +1,161 @@
+// Decodes a batch of chunks, a thread for each block.
+#pragma once
+#include "box.cuh"
+#include "hypercube.cuh"
+#include "parse.cuh"
+
+template <int WIDTH, int RANK> struct Decoder {
+  typedef typename Cell<WIDTH>::Bits Bits;
+  static constexpr int N = 1 << 2 * RANK;
+  // The words of 8 planes. They pass through a column, so that the parser's loop need not be unrolled.
+  static constexpr int EIGHT = N / 4;
+
+  // Copies a block's code to a column, 16 bytes at a time, and returns where it starts there.
+  static DEVICE u32 stage(const u32 *stream, u64 start, u32 length, Column column) {
+    const uint4 *const quads = (const uint4 *)stream + start / 128;
+    const u32 skip = start % 128, count = (skip + length + 127) / 128;
+    _Pragma("unroll 2") for (u32 at = 0; at < count; at++) {
+      const uint4 quad = __ldg(quads + at);
+      column[4 * at] = quad.x, column[4 * at + 1] = quad.y, column[4 * at + 2] = quad.z, column[4 * at + 3] = quad.w;
+    }
+    return skip;
+  }
+
+  // Reads up to 32 planes, and turns them into 32 bits of each coefficient.
+  template <typename P> static DEVICE void read_half(P &parser, u32 above, Column spare, u32 (&words)[N]) {
+    UNROLLED for (int at = 0; at < N; at++) words[at] = 0;
+    if (!parser.has_plane()) return;
+    UNROLLED for (int eight = 0; eight < 4; eight++) {
+      const u32 stop = min(above + 8 * eight + 8, parser.planes);
+      if (parser.begun >= stop || parser.at >= parser.end) continue;
+      UNROLLED for (int at = 0; at < EIGHT && N > 4; at++) spare[at] = 0;
+      ROLLED do {
+        const u32 plane = parser.begun % 8, from = parser.at, verbatim = parser.begin_plane();
+        u64 bits = peek(parser.words, from) & low_bits(verbatim);
+        if (N == 64) bits |= u64(peek(parser.words.from(1), from) & low_bits(max(i32(verbatim - 32), 0))) << 32;
+        parser.read_runs([&](u32 first, u32 runs) { bits |= N == 64 ? u64(runs) << first : runs << first; });
+        if (N == 4) words[eight] |= u32(bits) << 4 * plane;
+        if (N == 16) ((u16 *)&spare[plane / 2])[plane % 2] = bits;
+        if (N == 64) spare[2 * plane] = bits, spare[2 * plane + 1] = bits >> 32;
+      }
+      while (parser.begun < stop && parser.at < parser.end);
+      UNROLLED for (int at = 0; at < EIGHT && N > 4; at++) {
+        const u16 *const halves = (const u16 *)&spare[at];
+        words[EIGHT * eight + at] = N == 16 ? halves[0] | u32(halves[1]) << 16 : spare[at];
+      }
+      transpose_eight<false>(words, eight);
+    }
+    transpose_across<false>(words);
+  }
+
+  // From transformed integers to the cells that HDF5 expects.
+  template <int M> static DEVICE void finish(const Coding &coding, i32 exponent, Bits (&cells)[M]) {
+    lift<false>(cells, coding.reversible);
+    if (exponent != UNSCALED) {
+      const Bits scale = scale_of<WIDTH>(exponent);
+      UNROLLED for (int at = 0; at < M; at++) cells[at] = Cell<WIDTH>::to_float(cells[at], scale);
+    } else if (coding.is_float) {
+      UNROLLED for (int at = 0; at < M; at++) cells[at] = flip_negative(cells[at]);
+    }
+    if (coding.big_endian) {
+      UNROLLED for (int at = 0; at < M; at++) cells[at] = Cell<WIDTH>::swap_bytes(cells[at]);
+    }
+  }
+
+  template <typename P>
+  static DEVICE void decode_cube(const Batch &batch, P &parser, Rounding<WIDTH> rounding, Column spare, u32 masks,
+                                 Bits *first) {
+    u32 high[N], low[N];
+    read_half(parser, 0, spare, high);
+    if (WIDTH == 64) read_half(parser, 32, spare, low);
+    Bits cells[N];
+    UNROLLED for (int at = 0; at < N; at++) {
+      cells[place_of<N>(at)] =
+          WIDTH == 32 ? high[word_of<N>(at)] : u64(high[word_of<N>(at)]) << 32 | low[word_of<N>(at)];
+    }
+    if (batch.coding.round_last) {
+      UNROLLED for (int at = 0; at < N; at++) cells[place_of<N>(at)] += rounding.of(at);
+    }
+    UNROLLED for (int at = 0; at < N; at++) cells[at] = from_negabinary(cells[at]);
+    finish(batch.coding, parser.head.exponent, cells);
+    store_block(batch, masks, first, cells);
+  }
+
+  template <typename P>
+  static DEVICE void decode_hypercube(const Batch &batch, P &parser, Rounding<WIDTH> rounding, u32 masks, Bits *first) {
+    const Hypercube<WIDTH> block{
+        {batch.scratch_dev + u64(blockIdx.x) * THREADS * Hypercube<WIDTH>::WORDS + threadIdx.x}};
+    while (parser.has_plane()) {
+      const Column plane = block.words.from(8 * parser.begun);
+      const u32 from = parser.at, verbatim = parser.begin_plane();
+      // The word that the runs have got to stays in a register until they pass it.
+      u32 word = 0;
+      for (; word < verbatim / 32; word++) plane[word] = peek(parser.words + word, from);
+      u64 open = peek(parser.words + word, from) & low_bits(verbatim % 32);
+      parser.read_runs([&](u32 coefficient, u32 runs) {
+        if (coefficient / 32 > word) plane[word++] = open, open >>= 32;
+        open |= u64(runs) << coefficient % 32;
+      });
+      for (; word < 8; word++) plane[word] = open, open >>= 32;
+    }
+    block.template transpose<false>(parser.begun);
+    block.template lift_w<false>(
+        batch.coding.reversible,
+        [&](Bits bits, u32 coefficient) { return from_negabinary(Bits(bits + rounding.of(coefficient))); },
+        [](Bits bits) { return bits; });
+    ROLLED for (u32 w = 0; w < 4; w++) {
+      const bool wanted = masks >> (12 + w) & 1;
+      Bits cells[64];
+      block.load_slice(w, cells);
+      finish(batch.coding, parser.head.exponent, cells);
+      store_block(batch, wanted ? masks : 0, first, cells);
+      if (wanted) first += batch.strides[3];
+    }
+  }
+
+  template <typename Words>
+  static DEVICE void decode_from(const Batch &batch, Words words, u32 start, const u32 *table, Column spare, u32 masks,
+                                 Bits *first) {
+    Parser<WIDTH, RANK, Words> parser(batch.coding, words, start, table);
+    // zfp reads a reversible block with the lowest exponent as zeros, whatever its planes.
+    if (!masks || (batch.coding.reversible && parser.head.exponent == 0)) parser.planes = 0;
+    Rounding<WIDTH> rounding;
+    if (batch.coding.round_last) rounding.measure(parser);
+    if constexpr (RANK == 4) {
+      decode_hypercube(batch, parser, rounding, masks, first);
+    } else {
+      if (!batch.coding.is_float) parser.skip_empty_planes(32);
+      decode_cube(batch, parser, rounding, spare, masks, first);
+    }
+  }
+
+  static DEVICE void run(const Batch &batch) {
+    __shared__ __align__(16) u32 table[RUN_TABLE_SIZE];
+    DYNAMIC_SHARED(columns);
+    share_table<RUN_TABLE_SIZE>(table, RUN_TABLE.entries);
+    const Coding &coding = batch.coding;
+    const Column spare{columns + threadIdx.x};
+
+    for_each_block(batch, [&](u32 index, u32 block, bool is_real) {
+      const Task &task = batch.tasks_dev[index];
+      const Part<RANK> part(batch, task, block);
+      u64 start = u64(part.number) * coding.fixed_bits;
+      u32 length = coding.coded_bits;
+      if (!coding.fixed_bits) {
+        if (batch.outcomes_dev[index].end > task.stream_bits) return;
+        const u64 *const offsets = batch.offsets(index) + part.number;
+        start = offsets[0], length = min(u32(offsets[1] - start), length);
+      }
+      const u32 masks = is_real && !part.is_empty() ? part.masks : 0;
+      Bits *const first = (Bits *)task.cells_dev + part.offset;
+      if constexpr (RANK == 4) {
+        decode_from(batch, (const u32 *)task.stream_dev + start / 32, start % 32, table, spare, masks, first);
+      } else {
+        const Column code = spare.from(EIGHT);
+        decode_from(batch, code, stage(task.stream_dev, start, length, code), table, spare, masks, first);
+      }
+    });
+  }
+};
+
+#define DECODE_KERNELS(WIDTH, RANK) KERNEL(decode_##WIDTH##_##RANK, Batch, Decoder<WIDTH, RANK>::run)

@@ -1,0 +1,104 @@
+//! Device memory, and pinned host memory. The device's context must be current whenever these grow or are dropped.
+
+use cudarc::driver::result;
+
+use super::Device;
+use super::device::{Handle, is_forked};
+use crate::Result;
+
+/// A place in device memory.
+pub type Address = u64;
+
+/// Allocating stalls the whole device, so buffers grow by more than is asked.
+fn roomy(bytes: usize) -> usize {
+    (bytes + bytes / 8).next_multiple_of(4096)
+}
+
+/// Device memory that is reused.
+#[derive(Default)]
+pub(super) struct Buffer {
+    pub address: Address,
+    pub capacity: usize,
+}
+
+impl Buffer {
+    /// Makes room for `bytes`. If the buffer has to grow, its content is lost.
+    pub fn reserve(&mut self, bytes: usize) -> Result<Address> {
+        if bytes > self.capacity {
+            *self = Self::default();
+            // SAFETY: allocating has no preconditions.
+            *self = Self { address: unsafe { result::malloc_sync(roomy(bytes)) }?, capacity: roomy(bytes) };
+        }
+        Ok(self.address)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.capacity > 0 {
+            // SAFETY: the memory is ours, and the driver finishes the work that uses it first.
+            _ = unsafe { result::free_sync(self.address) };
+        }
+    }
+}
+
+/// Host memory that the device copies from and to without the driver's help.
+#[derive(Default)]
+pub(super) struct Pinned(Option<(Handle<u8>, usize)>);
+
+impl Pinned {
+    pub fn capacity(&self) -> usize {
+        self.0.as_ref().map_or(0, |held| held.1)
+    }
+
+    /// The first `bytes` bytes. If the buffer has to grow, its content is lost.
+    pub fn reserve(&mut self, bytes: usize) -> Result<&mut [u8]> {
+        if bytes > self.capacity() {
+            *self = Self(None);
+            // SAFETY: allocating has no preconditions, and we clear just what we were given.
+            unsafe {
+                let start = result::malloc_host(roomy(bytes), 0)?.cast::<u8>();
+                start.write_bytes(0, roomy(bytes));
+                self.0 = Some((Handle(start), roomy(bytes)));
+            }
+        }
+        // SAFETY: the memory is ours, initialised, and at least that long.
+        Ok(self.0.as_ref().map_or(&mut [], |(start, _)| unsafe { std::slice::from_raw_parts_mut(start.0, bytes) }))
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        if let Some((start, _)) = &self.0 {
+            // SAFETY: the memory is ours, and the driver finishes the copies that use it first.
+            _ = unsafe { result::free_host(start.0.cast()) };
+        }
+    }
+}
+
+/// Device memory for a caller's array.
+pub struct DeviceArray {
+    pub device: &'static Device,
+    pub address: Address,
+}
+
+impl DeviceArray {
+    pub fn new(device: &'static Device, bytes: usize) -> Result<Self> {
+        // Packed elements are stored a word at a time.
+        // SAFETY: allocating has no preconditions.
+        device.with_context(|| {
+            Ok(Self { device, address: unsafe { result::malloc_sync(bytes.max(1).next_multiple_of(4)) }? })
+        })
+    }
+}
+
+impl Drop for DeviceArray {
+    fn drop(&mut self) {
+        if !is_forked() {
+            // SAFETY: the memory is ours. Waiting first covers any stream that a framework has queued work on.
+            _ = self.device.with_context(|| {
+                Ok(result::ctx::synchronize().and_then(|()| unsafe { result::free_sync(self.address) })?)
+            });
+        }
+    }
+}

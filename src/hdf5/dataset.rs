@@ -1,0 +1,165 @@
+//! An open dataset: what it is, and its cells through HDF5's own reading and writing.
+//!
+//! HDF5 checks the ids that it is given, so only the pointers in these calls need vouching for.
+
+use std::ptr::{null, null_mut};
+
+use super::api::DEFAULT;
+use super::{Api, CellType, Class, Filter, Hid};
+use crate::error::{grow, refuse};
+use crate::format::{Axis, Element};
+use crate::{Result, h5call};
+
+const CHUNKED: i32 = 2;
+
+/// An id that we have opened.
+pub(super) struct Owned<'a>(pub &'a Api, pub Hid);
+
+impl Drop for Owned<'_> {
+    fn drop(&mut self) {
+        // SAFETY: no pointers.
+        _ = unsafe { h5call!(self.0, H5Idec_ref(self.1)) };
+    }
+}
+
+pub struct Dataset<'a> {
+    pub(super) api: &'a Api,
+    pub(super) id: Hid,
+    pub(super) list: Owned<'a>,
+    datatype: Owned<'a>,
+    pub cell_type: CellType,
+    /// `None` if the type is no plain number.
+    pub element: Option<Element>,
+    /// In HDF5's order, as are all axes here.
+    pub shape: Vec<usize>,
+    pub(super) most: Vec<u64>,
+    pub chunk: Option<Vec<usize>>,
+    pub filters: Vec<Filter>,
+}
+
+impl<'a> Dataset<'a> {
+    pub fn open(api: &'a Api, id: Hid) -> Result<Self> {
+        // SAFETY: the chunk's sizes have room for the rank that is passed.
+        unsafe {
+            if h5call!(api, H5Iis_valid(id))? == 0 {
+                refuse!("the dataset is not open; its file may have been closed");
+            }
+            let (space, datatype) =
+                (Owned(api, h5call!(api, H5Dget_space(id))?), Owned(api, h5call!(api, H5Dget_type(id))?));
+            let (list, (shape, most)) = (Owned(api, h5call!(api, H5Dget_create_plist(id))?), api.extent(space.1)?);
+            if shape.is_empty() && h5call!(api, H5Sget_simple_extent_npoints(space.1))? == 0 {
+                refuse!("the dataset has a null dataspace, so it holds no values");
+            }
+            let mut chunk = (h5call!(api, H5Pget_layout(list.1))? == CHUNKED).then(|| shape.clone());
+            if let Some(chunk) = &mut chunk {
+                h5call!(api, H5Pget_chunk(list.1, chunk.len() as i32, chunk.as_mut_ptr()))?;
+            }
+            let sizes = |sizes: Vec<u64>| sizes.into_iter().map(|size| size as usize).collect();
+            let (cell_type, filters) = (api.cell_type(datatype.1)?, api.filters(list.1)?);
+            let element = element_of(api, datatype.1, cell_type)?;
+            Ok(Self {
+                api,
+                id,
+                list,
+                datatype,
+                cell_type,
+                element,
+                shape: sizes(shape),
+                most,
+                chunk: chunk.map(sizes),
+                filters,
+            })
+        }
+    }
+
+    /// The dataspaces of a dense buffer for `selection`, and of `selection` itself.
+    fn spaces(&self, selection: &[Axis]) -> Result<[Owned<'a>; 2]> {
+        let column = |field: fn(&Axis) -> usize| selection.iter().map(|axis| field(axis) as u64).collect::<Vec<_>>();
+        let (api, start, step, count) =
+            (self.api, column(|axis| axis.start), column(|axis| axis.step), column(|axis| axis.count));
+        assert_eq!(selection.len(), self.shape.len());
+        // SAFETY: each list has the dataset's rank.
+        unsafe {
+            let memory = Owned(api, h5call!(api, H5Screate_simple(count.len() as i32, count.as_ptr(), null()))?);
+            let file = Owned(api, h5call!(api, H5Dget_space(self.id))?);
+            if !selection.is_empty() {
+                h5call!(api, H5Sselect_hyperslab(file.1, 0, start.as_ptr(), step.as_ptr(), count.as_ptr(), null()))?;
+            }
+            Ok([memory, file])
+        }
+    }
+
+    pub fn bytes_of(&self, selection: &[Axis]) -> usize {
+        selection.iter().map(|axis| axis.count).product::<usize>() * self.cell_type.bytes
+    }
+
+    /// Reads the selected cells as they are stored. HDF5 leaves those that have neither a value nor a fill value alone.
+    pub fn read_into(&self, selection: &[Axis], cells: &mut [u8]) -> Result<()> {
+        let ([memory, file], cells) = (self.spaces(selection)?, &mut cells[..self.bytes_of(selection)]);
+        // SAFETY: the buffer holds the selection in the dataset's type.
+        unsafe {
+            h5call!(self.api, H5Dread(self.id, self.datatype.1, memory.1, file.1, DEFAULT, cells.as_mut_ptr().cast()))
+        }
+        .map(drop)
+    }
+
+    pub fn read(&self, selection: &[Axis]) -> Result<Vec<u8>> {
+        let mut cells = Vec::new();
+        grow(&mut cells, self.bytes_of(selection))?;
+        self.read_into(selection, &mut cells).map(|()| cells)
+    }
+
+    pub fn write(&self, selection: &[Axis], cells: &[u8]) -> Result<()> {
+        let ([memory, file], cells) = (self.spaces(selection)?, &cells[..self.bytes_of(selection)]);
+        // SAFETY: the buffer holds the selection in the dataset's type.
+        unsafe {
+            h5call!(self.api, H5Dwrite(self.id, self.datatype.1, memory.1, file.1, DEFAULT, cells.as_ptr().cast()))
+        }
+        .map(drop)
+    }
+
+    pub(super) fn file(&self) -> Result<Owned<'a>> {
+        // SAFETY: no pointers.
+        Ok(Owned(self.api, unsafe { h5call!(self.api, H5Iget_file_id(self.id)) }?))
+    }
+
+    /// The flags that the file was opened with: 0 for plain reading.
+    pub(super) fn intent(&self) -> Result<u32> {
+        let (file, mut intent) = (self.file()?, 0);
+        // SAFETY: the pointer is to a live integer.
+        unsafe { h5call!(self.api, H5Fget_intent(file.1, &mut intent)) }.map(|_| intent)
+    }
+
+    pub fn is_writable(&self) -> Result<bool> {
+        Ok(self.intent()? & 1 == 1)
+    }
+
+    /// Runs calls whose failure is an answer, without HDF5 printing it.
+    pub(super) fn quietly<T>(&self, calls: impl FnOnce() -> T) -> T {
+        let (api, mut handler, mut data) = (self.api, null_mut(), null_mut());
+        // SAFETY: the handler that is put back is the one that was there.
+        unsafe {
+            let saved = h5call!(api, H5Eget_auto2(DEFAULT, &mut handler, &mut data));
+            let silenced = saved.and_then(|_| h5call!(api, H5Eset_auto2(DEFAULT, null_mut(), null_mut())));
+            let result = calls();
+            _ = silenced.and_then(|_| h5call!(api, H5Eset_auto2(DEFAULT, handler, data)));
+            result
+        }
+    }
+}
+
+fn element_of(api: &Api, datatype: Hid, CellType { class, bytes, .. }: CellType) -> Result<Option<Element>> {
+    // SAFETY: no pointers.
+    let (precision, bias) = unsafe {
+        match class {
+            Class::Other => return Ok(None),
+            Class::Float => (h5call!(api, H5Tget_precision(datatype))?, h5call!(api, H5Tget_ebias(datatype))?),
+            Class::Signed | Class::Unsigned => (h5call!(api, H5Tget_precision(datatype))?, 0),
+        }
+    };
+    let fits = |element: &Element| {
+        let own_bias = ((1usize << element.exponent_bits()) - 1) / 2;
+        (element.bits() as usize, own_bias, element.is_signed()) == (precision, bias, class != Class::Unsigned)
+    };
+    Ok(Element::all().find(fits).filter(|_| precision == 8 * bytes))
+}

@@ -1,0 +1,14 @@
+// Every kernel, built for the host.
+#include "simt.h"
+
+#include "../../kernels/cells.cuh"
+#include "../../kernels/decode.cuh"
+#include "../../kernels/encode.cuh"
+#include "../../kernels/scan.cuh"
+
+#define VARIANT(WIDTH, RANK) DECODE_KERNELS(WIDTH, RANK) ENCODE_KERNELS(WIDTH, RANK) SCAN_KERNELS(WIDTH, RANK)
+#define RANKS(WIDTH) VARIANT(WIDTH, 1) VARIANT(WIDTH, 2) VARIANT(WIDTH, 3) VARIANT(WIDTH, 4)
+
+RANKS(32)
+RANKS(64)
+CELLS_KERNELS()

@@ -1,0 +1,148 @@
+//! Values that zfp cannot hold: every level keeps the mode's promise, with the same bytes.
+
+use h5zfp::Error;
+use h5zfp::cpu::{Codec, Level, Source, Target};
+use h5zfp::format::{Header, Mode, Scalar, Shape, Window};
+use oracle::cases::{self, Rng, for_seeds};
+
+fn encode(header: Header, values: &[u8]) -> Vec<u8> {
+    Codec { trailer: true, ..Codec::new(header) }
+        .encode(&Source::dense(&header, values), 1)
+        .unwrap()
+        .bits
+        .bytes()
+        .to_vec()
+}
+
+fn decode(header: Header, chunk: &[u8]) -> h5zfp::Result<Vec<u64>> {
+    let mut values = vec![0; header.chunk_bytes()];
+    Codec::new(header).decode(chunk, &mut Target::dense(&header, Window::whole(&header.shape), &mut values), 1)?;
+    Ok(cases::to_cells(&header, &values))
+}
+
+/// Whether `read` is what the mode promises for `cell`.
+fn keeps_promise(header: &Header, cell: u64, read: u64) -> bool {
+    let Header { scalar, hints, .. } = header;
+    let is_missing = match scalar.is_float() {
+        true => !scalar.value(cell).is_finite(),
+        false => {
+            scalar.signed(cell).unsigned_abs() >> (scalar.bits() - 2) > 0 || (hints.unsigned && scalar.signed(cell) < 0)
+        }
+    };
+    if is_missing || hints.missing().contains(&cell) || header.is_lossless() {
+        return read == cell;
+    }
+    let error = match scalar.is_float() {
+        true => (scalar.value(read) - scalar.value(cell)).abs(),
+        false => scalar.signed(read).abs_diff(scalar.signed(cell)) as f64,
+    };
+    !(hints.unsigned && scalar.signed(read) < 0) && header.tolerance().is_none_or(|tolerance| error <= tolerance)
+}
+
+#[test]
+fn every_level_keeps_the_promise_with_the_same_bytes() {
+    for_seeds(3000, |rng| {
+        let cells = if rng.u8(..40) == 0 { 30_000 } else { 1200 };
+        let mut header = cases::header(rng, cells);
+        let values = cases::awkward_values(rng, &mut header);
+        let chunk = encode(header, &values);
+        for level in Level::ALL.into_iter().filter(|level| level.is_supported()) {
+            let codec = Codec { header, level, round_last: false, trailer: true };
+            assert!(
+                codec.encode(&Source::dense(&header, &values), rng.usize(1..4)).unwrap().bits.bytes() == chunk,
+                "{codec:?}"
+            );
+        }
+        for (cell, read) in cases::to_cells(&header, &values).into_iter().zip(decode(header, &chunk).unwrap()) {
+            assert!(keeps_promise(&header, cell, read), "{cell:x} reads as {read:x} in {header:?}");
+        }
+    });
+}
+
+#[test]
+fn clean_data_keeps_zfps_bytes() {
+    for_seeds(2000, |rng| {
+        let header = cases::header(rng, 1200);
+        let cells = cases::ordinary_cells(rng, &header);
+        let values = cases::to_bytes(&header, &cells);
+        let theirs = oracle::encode(&header, &values);
+        let read = cases::to_cells(&header, &oracle::decode(&header, false, theirs.bytes()));
+        let is_clean = cells.iter().zip(read).all(|(&cell, read)| keeps_promise(&header, cell, read));
+        assert_eq!(theirs.equals(&encode(header, &values)), is_clean, "{header:?}");
+    });
+}
+
+/// The vector code checks only the blocks whose tolerance it cannot prove, so this aims at the edges of that proof.
+#[test]
+fn the_tolerance_holds_at_every_count_of_planes() {
+    for_seeds(400, |rng| {
+        let (scalar, shape) = ([Scalar::F32, Scalar::F64][rng.usize(..2)], cases::shape(rng, 4000));
+        let top = if rng.u8(..8) == 0 { scalar.exponent_bias() } else { rng.i32(-scalar.exponent_bias()..40) };
+        let edges = [2 * shape.rank() as i32 + 1, 26, 57, rng.i32(0..70)];
+        let planes = edges[rng.usize(..4)] + rng.i32(-2..=2);
+        let tolerance = h5zfp::format::power_of_two((top + 3 + 2 * shape.rank() as i32 - planes).clamp(-1073, 800));
+        let header = Header::new(scalar, shape, Mode::Accuracy(tolerance)).unwrap();
+        let mut value = || {
+            (1.9999 - rng.f64().powi(3) * 1.9) * h5zfp::format::power_of_two(top) * if rng.bool() { 1.0 } else { -1.0 }
+        };
+        let cells: Vec<u64> = (0..shape.cells()).map(|_| scalar.nearest(value())).collect();
+        let read = decode(header, &encode(header, &cases::to_bytes(&header, &cells))).unwrap();
+        assert!(cells.into_iter().zip(read).all(|(cell, read)| keeps_promise(&header, cell, read)), "{header:?}");
+    });
+}
+
+fn rms_error(scalar: Scalar, cells: &[u64], read: &[u64], counted: &[bool]) -> f64 {
+    let errors = (0..cells.len()).filter(|&at| counted[at]).map(|at| scalar.value(cells[at]) - scalar.value(read[at]));
+    errors.map(|error| error * error).sum::<f64>().sqrt()
+}
+
+#[test]
+fn neighbours_of_nan_are_as_good_as_in_clean_data() {
+    let shape = Shape::new(&[40, 40, 40]).unwrap();
+    let wave = |cell: usize| {
+        ((cell % 40) as f32 * 0.11 + (cell / 40 % 40) as f32 * 0.07).sin() * ((cell / 1600) as f32 * 0.09).cos()
+    };
+    let values = (0..shape.cells()).flat_map(|cell| wave(cell).to_le_bytes()).collect();
+    let smooth = oracle::fields::Field { name: "smooth".into(), scalar: Scalar::F32, shape, values };
+    for field in oracle::fields::real()
+        .into_iter()
+        .filter(|field| field.scalar.is_float() && !field.name.contains("fill"))
+        .chain([smooth])
+    {
+        let (header, rng) = (field.header(Mode::Rate(8.0)), &mut Rng::with_seed(0));
+        let cells = cases::to_cells(&header, &field.values);
+        let present: Vec<bool> = (0..cells.len()).map(|cell| rng.u8(..100) > 0 && cell % 997 > 50).collect();
+        let holed: Vec<u64> = cells
+            .iter()
+            .zip(&present)
+            .map(|(&cell, &present)| if present { cell } else { field.scalar.nearest(f64::NAN) })
+            .collect();
+        let [clean, holed] = [&cells, &holed].map(|written| {
+            rms_error(
+                field.scalar,
+                &cells,
+                &decode(header, &encode(header, &cases::to_bytes(&header, written))).unwrap(),
+                &present,
+            )
+        });
+        assert!(holed < 1.5 * clean, "{}: {holed} against {clean}", field.name);
+    }
+}
+
+#[test]
+fn damage_to_a_trailer_is_an_error_and_stray_bytes_are_not() {
+    for_seeds(300, |rng| {
+        let mut header = cases::header(rng, 600);
+        let values = cases::awkward_values(rng, &mut header);
+        let chunk = encode(header, &values);
+        let stray: Vec<u8> = chunk.iter().copied().chain((0..rng.usize(1..40)).map(|at| at as u8)).collect();
+        assert_eq!(decode(header, &stray), Ok(decode(header, &chunk).unwrap()));
+
+        let Some(start) = chunk.windows(6).position(|bytes| bytes == b"\x89h5zfp") else { return };
+        let mut flipped = chunk.clone();
+        flipped[rng.usize(start..chunk.len())] ^= 1 << rng.u8(..8);
+        for damaged in [&flipped, &chunk[..rng.usize(start + 2..chunk.len())]] {
+            assert!(matches!(decode(header, damaged), Err(Error::Trailer(_))), "{header:?}");
+        }
+    });
+}
