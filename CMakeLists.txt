@@ -24,7 +24,7 @@ if(HDF5_IS_PARALLEL)
   target_include_directories(shim PRIVATE ${MPI_C_INCLUDE_DIRS})
 endif()
 if(FORTRAN_INTERFACE)
-  target_sources(shim PRIVATE include/h5zfp_f.f90 include/h5zzfp_props_f.f90)
+  target_sources(shim PRIVATE include/h5zfp_direct_f.f90 include/h5zfp_f.f90 include/h5zzfp_props_f.f90)
   install(DIRECTORY "${PROJECT_BINARY_DIR}/modules/" DESTINATION include FILES_MATCHING PATTERN "*.mod")
 endif()
 

@@ -53,6 +53,48 @@ typedef struct h5zfp_mode {
  * block. */
 int h5zfp_get_mode(hid_t dataset, h5zfp_mode *mode);
 
+/* ---- Direct reads and writes ---- */
+
+#define H5ZFP_TYPE_OWN 0 /* The dataset's own type, in native byte order. */
+#define H5ZFP_TYPE_FLOAT32 1
+#define H5ZFP_TYPE_FLOAT64 2
+#define H5ZFP_TYPE_FLOAT16 3
+#define H5ZFP_TYPE_BFLOAT16 4
+#define H5ZFP_TYPE_INT8 5
+#define H5ZFP_TYPE_UINT8 6
+#define H5ZFP_TYPE_INT16 7
+#define H5ZFP_TYPE_UINT16 8
+#define H5ZFP_TYPE_INT32 9
+#define H5ZFP_TYPE_UINT32 10
+#define H5ZFP_TYPE_INT64 11
+#define H5ZFP_TYPE_UINT64 12
+#define H5ZFP_TYPE_INT4 13
+#define H5ZFP_TYPE_UINT4 14
+#define H5ZFP_TYPE_INT2 15
+#define H5ZFP_TYPE_UINT2 16
+#define H5ZFP_TYPE_UINT1 17
+
+#define H5ZFP_HOST 0
+#define H5ZFP_CUDA 1
+
+/* The caller's array. All zeros but `data` means host memory, in C order, of the dataset's own type. */
+typedef struct h5zfp_array {
+  void *data;             /* The first element. */
+  int type;               /* An H5ZFP_TYPE_*. */
+  int device;             /* H5ZFP_HOST, or H5ZFP_CUDA for device memory, whose GPU is found from the pointer. */
+  const int64_t *strides; /* In elements, one for each axis of the dataset; NULL for C order. */
+  void *stream;           /* For device memory: the CUDA stream whose earlier work must finish first, or NULL. */
+} h5zfp_array;
+
+/* Reads a hyperslab, many chunks at a time, and returns when the array is complete. `start`, `step` and `count` have
+ * one number for each axis; NULL means zeros, ones, and all that remains. Floats convert to any float type, and
+ * integers to any integer type, saturating. */
+int h5zfp_read(hid_t dataset, const hsize_t *start, const hsize_t *step, const hsize_t *count,
+               const h5zfp_array *array);
+/* Writes a hyperslab from an array of the dataset's own type. */
+int h5zfp_write(hid_t dataset, const hsize_t *start, const hsize_t *step, const hsize_t *count,
+                const h5zfp_array *array);
+
 /* ---- Backends ---- */
 
 #define H5ZFP_BACKEND_AUTO 0 /* Whichever is faster, and the CPU if the GPU fails. */

@@ -4,6 +4,7 @@
 module h5zzfp_props_f
     use, intrinsic :: iso_c_binding
     use hdf5
+    use h5zfp_direct_f
     use h5zfp_f
     implicit none
 

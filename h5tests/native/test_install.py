@@ -19,6 +19,7 @@ def test_layout(prefix):
     headers = ["H5Zzfp", "H5Zzfp_lib", "H5Zzfp_plugin", "H5Zzfp_props", "H5Zzfp_version", "h5zfp"]
     assert {str(path.relative_to(prefix)) for path in prefix.rglob("*") if path.is_file()} == {
         *(f"include/{header}.h" for header in headers),
+        "include/h5zfp_direct_f.mod",
         "include/h5zfp_f.mod",
         "include/h5zzfp_props_f.mod",
         "lib/cmake/h5z_zfp/h5z_zfp-config.cmake",

@@ -1,0 +1,39 @@
+"""h5zfp_read and h5zfp_write, from C and Fortran."""
+
+import re
+
+import numpy as np
+import pytest
+
+import h5zfp
+from h5tests.support import files, stock
+
+from .tools import PROGRAMS, ROOT, STATIC, STRICT_C, STRICT_FORTRAN, build, read_with_stock, run
+
+
+@pytest.mark.parametrize("hdf5", ["-shlib", "-noshlib"])
+def test_c(folder, other, hdf5):
+    build(folder, "h5cc", PROGRAMS / "direct.c", "-std=c99", *STRICT_C, *STATIC, hdf5, "-s")
+    assert "GPU" in run("./program", cwd=folder, CUDA_VISIBLE_DEVICES="").stdout
+    values = (np.arange(600) ** 2 % 1009 / 7).reshape(20, 30)
+    with stock.registered():
+        files.write(other, values, h5zfp.Zfp(accuracy=0.01), (8, 16))
+    assert files.stored_chunks(folder / "direct.h5") == files.stored_chunks(other)
+    assert np.abs(read_with_stock(folder / "direct.h5") - values).max() <= 0.01
+
+
+def test_fortran(folder):
+    build(folder, "h5fc", PROGRAMS / "direct.f90", *STRICT_FORTRAN, *STATIC)
+    causes = [*["for each axis"] * 3, "elements that count selects", "open dataset", "GPU", "GPU"]
+    for cause, said in zip(
+        causes, run("./program", cwd=folder, CUDA_VISIBLE_DEVICES="").stdout.splitlines(), strict=True
+    ):
+        assert cause in said
+    for name, dtype in [("int32", "i4"), ("int64", "i8"), ("real32", "f4"), ("real64", "f8")]:
+        assert files.same_bits(read_with_stock(folder / f"{name}.h5"), np.arange(420, dtype=dtype).reshape(5, 7, 12))
+
+
+def test_fortran_has_the_constants_of_c():
+    in_c = re.findall(r"#define (H5ZFP_\w+) \(?(-?\d+)", (ROOT / "include/h5zfp.h").read_text())
+    modules = "".join(path.read_text() for path in (ROOT / "include").glob("*.f90"))
+    assert set(in_c) - set(re.findall(r"(H5ZFP_\w+) = (-?\d+)", modules)) == {("H5ZFP_HOST", "0"), ("H5ZFP_CUDA", "1")}
