@@ -15,6 +15,8 @@ DEBIAN_PACKAGES := hdf5-tools libhdf5-dev netcdf-bin libnetcdf-dev gfortran cmak
 CONDA_HDF5 := build/hdf5-1.14/bin/h5repack build/hdf5-2/bin/h5repack
 C_SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh'))
 PYTHON_NAME := $(shell $(PYTHON) -c 'import sys; print("python%d.%d" % sys.version_info[:2])')
+# pytest's exit status when ARGS leaves it nothing to run.
+NO_TESTS_CHOSEN := 5
 
 # Every target builds with the same environment, so that cargo compiles the library once for all.
 export H5ZFP_NVRTC ?= $(CURDIR)/.venv/lib/$(PYTHON_NAME)/site-packages/nvidia/cuda_nvrtc/lib
@@ -56,6 +58,7 @@ test-rust: setup fake-cuda
 
 test-python: setup fake-cuda $(CONDA_HDF5) build
 	$(BIN)/pytest $(ARGS)
+	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" $(BIN)/pytest -m gpu $(ARGS) || [ $$? = $(NO_TESTS_CHOSEN) ]
 
 test-pip:
 	scripts/test-pip.sh $(PYTHON)

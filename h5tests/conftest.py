@@ -1,8 +1,12 @@
+import io
 import os
 
+import h5py
 import pytest
 
-from h5tests.support import fields, process
+import h5zfp
+from h5tests.support import cuda, fields, process
+from h5tests.support.routes import ROUTES
 
 # Importing h5zfp has set this, and each test decides what the programs that it starts may find.
 del os.environ["HDF5_PLUGIN_PATH"]
@@ -38,3 +42,31 @@ def tool(request):
 
     run.release = request.param
     return run
+
+
+@pytest.fixture
+def set_backend(monkeypatch):
+    """Sets the backend for one test, and for the programs that it starts."""
+    before = h5zfp.get_backend()
+    yield lambda backend: (h5zfp.set_backend(backend), monkeypatch.setenv("H5ZFP_BACKEND", backend))
+    h5zfp.set_backend(before)
+
+
+@pytest.fixture
+def gpu(set_backend):
+    """Forces the GPU, or skips the test. Mark the test `gpu` too: `make test` runs those again on a simulated one."""
+    set_backend("gpu")
+    with h5py.File(io.BytesIO(), "w") as file:
+        try:
+            h5zfp.read(file.create_dataset("v", (0,), "f4"), device="cuda")
+        except h5zfp.GpuError as error:
+            if cuda.IS_SIMULATED:
+                raise
+            pytest.skip(str(error))
+
+
+@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.gpu] * (name != "cpu")) for name in ROUTES])
+def route(request, set_backend):
+    route = ROUTES[request.param]
+    set_backend("cpu") if route.backend == "cpu" else request.getfixturevalue("gpu")
+    return route

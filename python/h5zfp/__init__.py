@@ -9,10 +9,24 @@ Importing this package makes h5py and netCDF4 read and write ZFP datasets throug
 """
 
 from ._backend import get_backend, set_backend, stats
+from ._device_array import DeviceArray
+from ._direct import read, write
 from ._library import GpuError
 from ._plugin import PLUGIN_PATH, register
 from ._zfp import FILTER_ID, Zfp
 
-__all__ = ["FILTER_ID", "PLUGIN_PATH", "GpuError", "Zfp", "get_backend", "register", "set_backend", "stats"]
+__all__ = [
+    "FILTER_ID",
+    "PLUGIN_PATH",
+    "DeviceArray",
+    "GpuError",
+    "Zfp",
+    "get_backend",
+    "read",
+    "register",
+    "set_backend",
+    "stats",
+    "write",
+]
 
 register()

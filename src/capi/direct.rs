@@ -143,3 +143,12 @@ pub unsafe extern "C" fn h5zfp_free(owner: *mut c_void) {
         Ok(())
     });
 }
+
+/// Finds the CUDA device that holds the memory at `data`.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_device_of(data: *const c_void, ordinal: Option<&mut c_int>) -> c_int {
+    status_of(|| {
+        *required(ordinal, "ordinal")? = Device::holding(data as u64)?.ordinal as c_int;
+        Ok(())
+    })
+}

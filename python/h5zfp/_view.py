@@ -1,0 +1,78 @@
+"""Where a caller's array lies in memory, whichever library made it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _dlpack
+from ._library import check, ffi, lib
+
+
+@dataclass(frozen=True)
+class View:
+    address: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    """In items."""
+    type_name: str
+    read_only: bool
+    owner: object
+    """Keeps the memory alive."""
+    stream: int | None = None
+    """For device memory: the CUDA stream whose work on the array comes first."""
+
+    def ordinal(self) -> int:
+        """The CUDA device that holds it."""
+        found = ffi.new("int *")
+        check(lib.h5zfp_device_of(ffi.cast("void *", self.address), found))
+        return int(found[0])
+
+
+def is_array(array: Any) -> bool:
+    return hasattr(array, "__dlpack__") or hasattr(array, "__cuda_array_interface__")
+
+
+def view_of(array: Any) -> View:
+    """Describes an array for which `is_array` holds. A NumPy array's byte order is left to the caller."""
+    if isinstance(array, np.ndarray):
+        if not array.flags.aligned:
+            raise ValueError(f"the array's items are not aligned for {array.dtype.name}")
+        strides = tuple(stride // max(array.itemsize, 1) for stride in array.strides)
+        return View(array.ctypes.data, array.shape, strides, array.dtype.name, not array.flags.writeable, array)
+    # DLPack comes first: it has bfloat16, and PyTorch's other interface names no stream.
+    return _from_dlpack(array) if hasattr(array, "__dlpack__") else _from_interface(array)
+
+
+def _from_dlpack(array: Any) -> View:
+    kind = int(array.__dlpack_device__()[0])
+    if kind not in _dlpack.HOST_DEVICES + _dlpack.CUDA_DEVICES:
+        raise ValueError(f"the array is neither on the host nor on a CUDA device: its DLPack device type is {kind}")
+    stream = _dlpack.LEGACY_STREAM if kind in _dlpack.CUDA_DEVICES else None
+    try:
+        capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
+    except TypeError:
+        # This is how the protocol has a producer say that it is older than version 1.
+        capsule = array.__dlpack__(stream=stream)
+    tensor, read_only = _dlpack.opened(capsule)
+    shape = tuple(tensor.shape[: tensor.ndim])
+    strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else _dense(shape)
+    # JAX's arrays cannot be changed, and its capsules are of the kind that cannot say so.
+    read_only = read_only or type(array).__module__.startswith("jax")
+    address = (tensor.data or 0) + tensor.byte_offset
+    return View(address, shape, strides, tensor.type_name(), read_only, capsule, stream)
+
+
+def _from_interface(array: Any) -> View:
+    interface = array.__cuda_array_interface__
+    (address, read_only), shape, dtype = interface["data"], tuple(interface["shape"]), np.dtype(interface["typestr"])
+    byte_strides = interface.get("strides") or ()
+    if interface.get("mask") is not None or not dtype.isnative or any(step % dtype.itemsize for step in byte_strides):
+        raise ValueError("the device array is masked, byte-swapped or not aligned")
+    strides = tuple(step // dtype.itemsize for step in byte_strides) or _dense(shape)
+    return View(address, shape, strides, dtype.name, read_only, array, interface.get("stream") or _dlpack.LEGACY_STREAM)
+
+
+def _dense(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
