@@ -51,7 +51,7 @@ struct Column {
   u32 *top;
 
   DEVICE u32 &operator[](u32 index) const { return top[index * THREADS]; }
-  DEVICE Column from(u32 index) const { return {top + index * THREADS}; }
+  DEVICE Column operator+(u32 index) const { return {top + index * THREADS}; }
 };
 
 // Copies a table of `SIZE` words to shared memory. Every thread of the block must call it.

@@ -23,15 +23,13 @@ struct Task {
   u32 start[4], count[4];
   Divisor span[3]; // blocks along the box's first three axes
   u32 box_blocks;
-  u32 segments, segment_bits; // how the scan cuts the stream
+  u32 segments, segment_bits; // how the scan cuts the stream, at whole words
 };
 
 // What the kernels find out about one chunk.
 struct Outcome {
-  u64 end;         // the stream's length in bits
-  i32 least, most; // the scan's sample: its range of signatures,
-  u32 mean_bits;   // and the mean length of its blocks
-  u32 flags;       // what the encoder has noticed
+  u64 end;   // the stream's length in bits
+  u32 flags; // what the encoder has noticed
 };
 
 constexpr u32 NEEDS_GUARD = 1; // the CPU must encode this chunk

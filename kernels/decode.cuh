@@ -2,7 +2,7 @@
 #pragma once
 #include "box.cuh"
 #include "hypercube.cuh"
-#include "parse.cuh"
+#include "line.cuh"
 
 template <int WIDTH, int RANK> struct Decoder {
   typedef typename Cell<WIDTH>::Bits Bits;
@@ -28,22 +28,31 @@ template <int WIDTH, int RANK> struct Decoder {
     UNROLLED for (int eight = 0; eight < 4; eight++) {
       const u32 stop = min(above + 8 * eight + 8, parser.planes);
       if (parser.begun >= stop || parser.at >= parser.end) continue;
-      UNROLLED for (int at = 0; at < EIGHT && N > 4; at++) spare[at] = 0;
+      UNROLLED for (int at = 0; at < EIGHT; at++) spare[at] = 0;
       ROLLED do {
         const u32 plane = parser.begun % 8, from = parser.at, verbatim = parser.begin_plane();
         u64 bits = peek(parser.words, from) & low_bits(verbatim);
-        if (N == 64) bits |= u64(peek(parser.words.from(1), from) & low_bits(max(i32(verbatim - 32), 0))) << 32;
+        if (N == 64) bits |= u64(peek(parser.words + 1, from) & low_bits(max(i32(verbatim - 32), 0))) << 32;
         parser.read_runs([&](u32 first, u32 runs) { bits |= N == 64 ? u64(runs) << first : runs << first; });
-        if (N == 4) words[eight] |= u32(bits) << 4 * plane;
         if (N == 16) ((u16 *)&spare[plane / 2])[plane % 2] = bits;
         if (N == 64) spare[2 * plane] = bits, spare[2 * plane + 1] = bits >> 32;
       }
       while (parser.begun < stop && parser.at < parser.end);
-      UNROLLED for (int at = 0; at < EIGHT && N > 4; at++) {
+      UNROLLED for (int at = 0; at < EIGHT; at++) {
         const u16 *const halves = (const u16 *)&spare[at];
         words[EIGHT * eight + at] = N == 16 ? halves[0] | u32(halves[1]) << 16 : spare[at];
       }
       transpose_eight<false>(words, eight);
+    }
+    transpose_across<false>(words);
+  }
+
+  static DEVICE void read_half(LineReader &reader, u32 planes, u32 (&words)[4]) {
+    UNROLLED for (int at = 0; at < 4; at++) words[at] = 0;
+    if (!planes || !reader.has_plane()) return;
+    UNROLLED for (int eight = 0; eight < 4; eight++) {
+      words[eight] = reader.read_eight() & low_bits(4 * (planes - 8 * eight));
+      if (planes <= 8 * eight + 8 || !reader.has_plane()) break;
     }
     transpose_across<false>(words);
   }
@@ -63,11 +72,18 @@ template <int WIDTH, int RANK> struct Decoder {
   }
 
   template <typename P>
-  static DEVICE void decode_cube(const Batch &batch, P &parser, Rounding<WIDTH> rounding, Column spare, u32 masks,
-                                 Bits *first) {
+  static DEVICE void decode_cube(const Batch &batch, P &parser, Rounding<WIDTH> rounding, const u32 *table,
+                                 Column spare, u32 masks, Bits *first) {
     u32 high[N], low[N];
-    read_half(parser, 0, spare, high);
-    if (WIDTH == 64) read_half(parser, 32, spare, low);
+    if constexpr (RANK == 1) {
+      LineReader reader{parser.words, table, parser.at, parser.end};
+      read_half(reader, parser.planes, high);
+      if (WIDTH == 64) read_half(reader, max(parser.planes, 32u) - 32, low);
+    } else {
+      if (!batch.coding.is_float) parser.skip_empty_planes(32);
+      read_half(parser, 0, spare, high);
+      if (WIDTH == 64) read_half(parser, 32, spare, low);
+    }
     Bits cells[N];
     UNROLLED for (int at = 0; at < N; at++) {
       cells[place_of<N>(at)] =
@@ -86,7 +102,7 @@ template <int WIDTH, int RANK> struct Decoder {
     const Hypercube<WIDTH> block{
         {batch.scratch_dev + u64(blockIdx.x) * THREADS * Hypercube<WIDTH>::WORDS + threadIdx.x}};
     while (parser.has_plane()) {
-      const Column plane = block.words.from(8 * parser.begun);
+      const Column plane = block.words + (8 * parser.begun);
       const u32 from = parser.at, verbatim = parser.begin_plane();
       // The word that the runs have got to stays in a register until they pass it.
       u32 word = 0;
@@ -116,7 +132,7 @@ template <int WIDTH, int RANK> struct Decoder {
   template <typename Words>
   static DEVICE void decode_from(const Batch &batch, Words words, u32 start, const u32 *table, Column spare, u32 masks,
                                  Bits *first) {
-    Parser<WIDTH, RANK, Words> parser(batch.coding, words, start, table);
+    Parser<WIDTH, RANK, Words> parser(batch.coding, words, start, RANK == 1 ? RUN_TABLE.entries : table);
     // zfp reads a reversible block with the lowest exponent as zeros, whatever its planes.
     if (!masks || (batch.coding.reversible && parser.head.exponent == 0)) parser.planes = 0;
     Rounding<WIDTH> rounding;
@@ -124,15 +140,15 @@ template <int WIDTH, int RANK> struct Decoder {
     if constexpr (RANK == 4) {
       decode_hypercube(batch, parser, rounding, masks, first);
     } else {
-      if (!batch.coding.is_float) parser.skip_empty_planes(32);
-      decode_cube(batch, parser, rounding, spare, masks, first);
+      decode_cube(batch, parser, rounding, table, spare, masks, first);
     }
   }
 
   static DEVICE void run(const Batch &batch) {
-    __shared__ __align__(16) u32 table[RUN_TABLE_SIZE];
+    constexpr u32 TABLE_SIZE = RANK == 1 ? LINE_TABLE_SIZE : RUN_TABLE_SIZE;
+    __shared__ __align__(16) u32 table[TABLE_SIZE];
     DYNAMIC_SHARED(columns);
-    share_table<RUN_TABLE_SIZE>(table, RUN_TABLE.entries);
+    share_table<TABLE_SIZE>(table, RANK == 1 ? LINE_TABLE.entries : RUN_TABLE.entries);
     const Coding &coding = batch.coding;
     const Column spare{columns + threadIdx.x};
 
@@ -151,7 +167,7 @@ template <int WIDTH, int RANK> struct Decoder {
       if constexpr (RANK == 4) {
         decode_from(batch, (const u32 *)task.stream_dev + start / 32, start % 32, table, spare, masks, first);
       } else {
-        const Column code = spare.from(EIGHT);
+        const Column code = spare + EIGHT;
         decode_from(batch, code, stage(task.stream_dev, start, length, code), table, spare, masks, first);
       }
     });

@@ -194,7 +194,7 @@ template <int WIDTH, int RANK> struct Encoder {
       const u64 start = job.measuring       ? 0
                         : coding.fixed_bits ? u64(block) * coding.fixed_bits
                                             : batch.offsets(index)[block];
-      Emitter<N> out(spare.from(SPARE), table, job.measuring, start);
+      Emitter<N> out(spare + SPARE, table, job.measuring, start);
       Encoder self(job);
       u32 end;
       if constexpr (RANK == 4)

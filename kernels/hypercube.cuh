@@ -29,7 +29,7 @@ template <int WIDTH> struct Hypercube {
     ROLLED for (u32 square = 0; square < WIDTH / 4; square++) {
       const u32 above = square / 8 * 32;
       if (TO_PLANES && above >= planes) break;
-      const Column rows = words.from(8 * above + square % 8);
+      const Column rows = words + (8 * above + square % 8);
       u32 bits[32];
       UNROLLED for (int row = 0; row < 32; row++) bits[row] = TO_PLANES || above + row < planes ? rows[8 * row] : 0;
       run_stages<TO_PLANES, 0, 4>(bits);

@@ -27,7 +27,8 @@ __device__ const RunTable RUN_TABLE = RunTable();
 
 // Gives 32 bits from any position of an array of words.
 template <typename Words> DEVICE u32 peek(Words words, u32 at) {
-  return __funnelshift_r(words[at / 32], words[at / 32 + 1], at);
+  const Words pair = words + at / 32;
+  return __funnelshift_r(pair[0], pair[1], at);
 }
 
 constexpr i32 EMPTY = -1;    // in place of an exponent: the block's floats are all zero

@@ -80,8 +80,8 @@ impl Task {
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(super) struct Outcome {
     pub end: u64,
-    sample: [u32; 3],
     pub flags: u32,
+    padding: u32,
 }
 
 impl Outcome {

@@ -27,7 +27,6 @@ struct Scan {
     batch: Batch,
     segments_address: Address,
     segments: Divisor,
-    searchers_log2: u32,
 }
 
 fn tune(name: &str, default: usize) -> usize {
@@ -43,7 +42,7 @@ impl Lane {
         let (header, Some(first)) = (&codec.header, chunks.first()) else { return Ok(()) };
         // Short segments give a small batch more threads; long ones spend less on guessing.
         let total_blocks = chunks.len() * header.shape.blocks();
-        let segment_blocks = tune("SEG", (total_blocks / (self.device.multiprocessors as usize * 256)).clamp(16, 64));
+        let segment_blocks = tune("SEG", (total_blocks / (self.device.multiprocessors as usize * 256)).clamp(8, 32));
         let mut tasks = Vec::with_capacity(chunks.len());
         for Chunk { stream, window, cells } in chunks {
             header.check_length(stream.len())?;
@@ -52,8 +51,8 @@ impl Lane {
             let longest = header.longest_block_bits();
             task.stream = self.address(Slot::Streams) + stream.start as u64;
             task.stream_bits = (8 * stream.len() as u64).min(header.shape.blocks() as u64 * u64::from(longest));
-            task.segment_bits =
-                longest.max((task.stream_bits * segment_blocks as u64 / header.shape.blocks() as u64) as u32);
+            let mean_bits = (task.stream_bits * segment_blocks as u64 / header.shape.blocks() as u64) as u32;
+            task.segment_bits = mean_bits.max(longest / tune("LONG", 1) as u32).next_multiple_of(32);
             task.segments = task.stream_bits.div_ceil(task.segment_bits.into()) as u32;
             tasks.push(task);
         }
@@ -93,19 +92,9 @@ impl Lane {
     unsafe fn scan(&mut self, header: &Header, batch: Batch, tasks: &[Task]) -> Result<()> {
         let most = tasks.iter().map(|task| task.segments as usize).max().unwrap_or(1);
         let (count, segments) = (tasks.len(), most * tasks.len());
-        // Enough searchers that each tries two or three words of an average block.
-        let mean_bits =
-            tasks.iter().map(|task| task.stream_bits as usize).sum::<usize>() / (count * header.shape.blocks());
-        let searchers_log2 = (mean_bits / tune("SEARCH", 64)).clamp(1, 32).ilog2();
-        let segments_address = self.filled(Slot::Segments, segments * SEGMENT_BYTES, 0xff)?;
-        let scan = Scan { batch, segments_address, segments: Divisor::new(most), searchers_log2 };
-        let steps = [
-            ("sample", count),
-            ("guess", segments << searchers_log2),
-            ("walk", segments),
-            ("resolve", 32 * count),
-            ("mark", segments),
-        ];
+        let segments_address = self.reserve(Slot::Segments, segments * SEGMENT_BYTES)?;
+        let scan = Scan { batch, segments_address, segments: Divisor::new(most) };
+        let steps = [("guess", segments), ("walk", segments), ("resolve", 32 * count), ("mark", segments)];
         for (kernel, threads) in steps {
             let names = (variant("scan", header), variant(kernel, header));
             let start = std::time::Instant::now();
