@@ -1,9 +1,14 @@
 //! Values that zfp cannot hold: every level keeps the mode's promise, with the same bytes.
 
+#[path = "../fuzz/checks/promise.rs"]
+mod promise;
+
 use h5zfp::Error;
 use h5zfp::cpu::{Codec, Level, Source, Target};
 use h5zfp::format::{Header, Mode, Scalar, Shape, Window};
 use oracle::cases::{self, Rng, for_seeds};
+use oracle::fields::Field;
+use promise::keeps_promise;
 
 fn encode(header: Header, values: &[u8]) -> Vec<u8> {
     Codec { trailer: true, ..Codec::new(header) }
@@ -18,25 +23,6 @@ fn decode(header: Header, chunk: &[u8]) -> h5zfp::Result<Vec<u64>> {
     let mut values = vec![0; header.chunk_bytes()];
     Codec::new(header).decode(chunk, &mut Target::dense(&header, Window::whole(&header.shape), &mut values), 1)?;
     Ok(cases::to_cells(&header, &values))
-}
-
-/// Whether `read` is what the mode promises for `cell`.
-fn keeps_promise(header: &Header, cell: u64, read: u64) -> bool {
-    let Header { scalar, hints, .. } = header;
-    let is_missing = match scalar.is_float() {
-        true => !scalar.value(cell).is_finite(),
-        false => {
-            scalar.signed(cell).unsigned_abs() >> (scalar.bits() - 2) > 0 || (hints.unsigned && scalar.signed(cell) < 0)
-        }
-    };
-    if is_missing || hints.missing().contains(&cell) || header.is_lossless() {
-        return read == cell;
-    }
-    let error = match scalar.is_float() {
-        true => (scalar.value(read) - scalar.value(cell)).abs(),
-        false => scalar.signed(read).abs_diff(scalar.signed(cell)) as f64,
-    };
-    !(hints.unsigned && scalar.signed(read) < 0) && header.tolerance().is_none_or(|tolerance| error <= tolerance)
 }
 
 #[test]
@@ -96,36 +82,62 @@ fn rms_error(scalar: Scalar, cells: &[u64], read: &[u64], counted: &[bool]) -> f
     errors.map(|error| error * error).sum::<f64>().sqrt()
 }
 
+/// The real float fields that have no missing cell, and a wave of each rank from 2, which is far smoother than those.
+fn clean_fields() -> impl Iterator<Item = Field> {
+    let waves = [&[40, 40, 40][..], &[200, 200], &[16, 16, 16, 12]].map(|axes| {
+        let shape = Shape::new(axes).unwrap();
+        let wave = |cell: usize| {
+            let [x, y, z, w] = coordinates(&shape, cell);
+            (x * 0.11 + y * 0.07 + w * 0.05).sin() * (z * 0.09).cos()
+        };
+        let values = (0..shape.cells()).flat_map(|cell| wave(cell).to_le_bytes()).collect();
+        Field { name: format!("smooth {axes:?}"), scalar: Scalar::F32, shape, values }
+    });
+    let real = oracle::fields::real().into_iter();
+    real.filter(|field| field.scalar.is_float() && !field.name.contains("fill")).chain(waves)
+}
+
+fn coordinates(shape: &Shape, mut cell: usize) -> [f32; 4] {
+    shape.size().map(|size| {
+        let coordinate = cell % size;
+        cell /= size;
+        coordinate as f32
+    })
+}
+
+/// How many times larger the error of the `present` cells is at rate 8 when the others are NaN.
+fn harm(field: &Field, present: impl FnMut(usize) -> bool) -> f64 {
+    let header = field.header(Mode::Rate(8.0));
+    let cells = cases::to_cells(&header, &field.values);
+    let (present, nan): (Vec<bool>, _) = ((0..cells.len()).map(present).collect(), field.scalar.nearest(f64::NAN));
+    let holed: Vec<u64> =
+        cells.iter().zip(&present).map(|(&cell, &present)| if present { cell } else { nan }).collect();
+    let [clean, holed] = [&cells, &holed].map(|written| {
+        let read = decode(header, &encode(header, &cases::to_bytes(&header, written))).unwrap();
+        rms_error(field.scalar, &cells, &read, &present)
+    });
+    holed / clean
+}
+
 #[test]
 fn neighbours_of_nan_are_as_good_as_in_clean_data() {
-    let shape = Shape::new(&[40, 40, 40]).unwrap();
-    let wave = |cell: usize| {
-        ((cell % 40) as f32 * 0.11 + (cell / 40 % 40) as f32 * 0.07).sin() * ((cell / 1600) as f32 * 0.09).cos()
-    };
-    let values = (0..shape.cells()).flat_map(|cell| wave(cell).to_le_bytes()).collect();
-    let smooth = oracle::fields::Field { name: "smooth".into(), scalar: Scalar::F32, shape, values };
-    for field in oracle::fields::real()
-        .into_iter()
-        .filter(|field| field.scalar.is_float() && !field.name.contains("fill"))
-        .chain([smooth])
-    {
-        let (header, rng) = (field.header(Mode::Rate(8.0)), &mut Rng::with_seed(0));
-        let cells = cases::to_cells(&header, &field.values);
-        let present: Vec<bool> = (0..cells.len()).map(|cell| rng.u8(..100) > 0 && cell % 997 > 50).collect();
-        let holed: Vec<u64> = cells
-            .iter()
-            .zip(&present)
-            .map(|(&cell, &present)| if present { cell } else { field.scalar.nearest(f64::NAN) })
-            .collect();
-        let [clean, holed] = [&cells, &holed].map(|written| {
-            rms_error(
-                field.scalar,
-                &cells,
-                &decode(header, &encode(header, &cases::to_bytes(&header, written))).unwrap(),
-                &present,
-            )
-        });
-        assert!(holed < 1.5 * clean, "{}: {holed} against {clean}", field.name);
+    for field in clean_fields() {
+        let mut rng = Rng::with_seed(0);
+        let harm = harm(&field, |cell| rng.u8(..100) > 0 && cell % 997 > 50);
+        assert!(harm < 1.5, "{}: {harm}", field.name);
+    }
+}
+
+/// Here the stand-ins lie beyond the cells that are known, not between them, and some blocks have very few of those.
+#[test]
+fn a_ragged_coast_at_most_doubles_the_error() {
+    for field in clean_fields() {
+        let is_sea = |cell| {
+            let [x, y, z, w] = coordinates(&field.shape, cell);
+            (x * 0.31).sin() + (y * 0.38).sin() + (z * 0.45).sin() + (w * 0.52).sin() < 0.6
+        };
+        let harm = harm(&field, is_sea);
+        assert!(harm < 2.0, "{}: {harm}", field.name);
     }
 }
 
