@@ -11,6 +11,8 @@ pub mod cpu;
 #[doc(hidden)]
 pub mod dataset;
 #[doc(hidden)]
+pub mod difference;
+#[doc(hidden)]
 pub mod engine;
 #[doc(hidden)]
 pub mod error;

@@ -2,6 +2,7 @@
 
 mod array;
 mod batch;
+mod compare;
 mod costs;
 mod router;
 mod stats;
@@ -11,6 +12,7 @@ use std::mem::MaybeUninit;
 
 pub use array::{Array, Place, Plain};
 pub use batch::{Piece, Scratch, Transfer};
+pub use compare::{compare, compare_on_cpu};
 use costs::Route;
 use router::Work;
 pub use stats::{Counts, Direction, Stats, stats};

@@ -2,6 +2,7 @@
 
 mod batch;
 mod cells;
+mod compare;
 mod decode;
 mod device;
 mod encode;
@@ -11,6 +12,7 @@ mod memory;
 use std::mem::MaybeUninit;
 
 pub use cells::Move;
+pub use compare::compare;
 pub use decode::Chunk;
 pub use device::{Device, has_kernels};
 pub use lane::Lane;

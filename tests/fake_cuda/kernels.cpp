@@ -1,7 +1,9 @@
 // Every kernel, built for the host.
+#include "doubles.h"
 #include "simt.h"
 
 #include "../../kernels/cells.cuh"
+#include "../../kernels/compare.cuh"
 #include "../../kernels/decode.cuh"
 #include "../../kernels/encode.cuh"
 #include "../../kernels/scan.cuh"
@@ -12,3 +14,4 @@
 RANKS(32)
 RANKS(64)
 CELLS_KERNELS()
+COMPARE_KERNELS()
