@@ -1,7 +1,9 @@
 //! `libh5zzfp`: the functions that HDF5, C, Fortran and Python call. Each converts its arguments and calls `h5zfp`.
 
 mod binding;
+mod compare;
 mod direct;
+mod inspect;
 mod linked;
 mod plugin;
 mod properties;

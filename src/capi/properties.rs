@@ -66,7 +66,7 @@ pub extern "C" fn h5zfp_get_mode_in(hdf5: Option<&h5zfp_hdf5>, dataset: i64, mod
     })
 }
 
-fn stored_header(api: &Api, dataset: Hid) -> Result<Option<Header>> {
+pub(crate) fn stored_header(api: &Api, dataset: Hid) -> Result<Option<Header>> {
     // SAFETY: no pointers, and the list that is closed is our own copy.
     let filters = unsafe {
         let list = h5call!(api, H5Dget_create_plist(dataset))?;

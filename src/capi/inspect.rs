@@ -1,0 +1,87 @@
+//! What `h5zfp doctor` and `h5zfp info` ask. These serve the Python package, and are in no C header.
+#![allow(non_camel_case_types)]
+
+use std::ffi::{c_char, c_int};
+
+use h5zfp::format::trailer;
+use h5zfp::gpu::Device;
+use h5zfp::settings::settings;
+
+use crate::binding::h5zfp_hdf5;
+use crate::properties::stored_header;
+use crate::{required, status_of};
+
+/// The CPU with its SIMD level and its threads, or a GPU with its name and its ordinal.
+#[repr(C)]
+pub struct h5zfp_processor {
+    pub name: [c_char; 256],
+    pub number: usize,
+}
+
+impl h5zfp_processor {
+    fn new(name: &str, number: usize) -> Self {
+        let bytes = &name.as_bytes()[..name.len().min(255)];
+        Self { name: std::array::from_fn(|at| bytes.get(at).map_or(0, |&byte| byte as c_char)), number }
+    }
+}
+
+/// Gets what the CPU codec runs on.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_get_cpu(cpu: Option<&mut h5zfp_processor>) -> c_int {
+    status_of(|| {
+        *required(cpu, "cpu")? = h5zfp_processor::new(settings().level.name(), settings().threads);
+        Ok(())
+    })
+}
+
+/// Starts CUDA and gets the GPU that the settings choose, or fails with the reason why there is none.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_get_gpu(gpu: Option<&mut h5zfp_processor>) -> c_int {
+    status_of(|| {
+        let device = Device::chosen()?;
+        *required(gpu, "gpu")? = h5zfp_processor::new(&device.name, device.ordinal);
+        Ok(())
+    })
+}
+
+/// Values of a dataset's type, each as its bits in the low end of a word.
+#[repr(C)]
+pub struct h5zfp_cells {
+    pub cells: [u64; 3],
+    pub count: usize,
+}
+
+/// Gets the values that a dataset's ZFP header names as missing.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_get_missing_in(
+    hdf5: Option<&h5zfp_hdf5>,
+    dataset: i64,
+    missing: Option<&mut h5zfp_cells>,
+) -> c_int {
+    status_of(|| {
+        let hints = stored_header(&required(hdf5, "hdf5")?.0, dataset)?.map(|header| header.hints).unwrap_or_default();
+        let cells = std::array::from_fn(|at| hints.missing().get(at).copied().unwrap_or(0));
+        *required(missing, "missing")? = h5zfp_cells { cells, count: hints.missing().len() };
+        Ok(())
+    })
+}
+
+/// Finds out, without decoding it, whether a chunk ends in a trailer. It fails if the trailer is damaged.
+///
+/// # Safety
+/// `chunk` has `bytes` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn h5zfp_has_trailer(chunk: *const u8, bytes: usize, answer: Option<&mut bool>) -> c_int {
+    status_of(|| {
+        // SAFETY: as above.
+        let chunk =
+            unsafe { std::slice::from_raw_parts(required((!chunk.is_null()).then_some(chunk), "chunk")?, bytes) };
+        // Only bytes that end with a trailer's mark are neither a trailer nor stray, from wherever they are taken.
+        let ends_like_one = bytes > 1 && (0..2).all(|start| trailer::is_present(&chunk[start..]) != Ok(false));
+        if ends_like_one && !(0..bytes).rev().any(|start| trailer::is_present(&chunk[start..]) == Ok(true)) {
+            return Err(h5zfp::Error::Trailer("fails its checksum"));
+        }
+        *required(answer, "answer")? = ends_like_one;
+        Ok(())
+    })
+}
