@@ -54,7 +54,7 @@ format: .venv/test.stamp
 
 test-rust: setup fake-cuda
 	cargo test --release --locked
-	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" H5ZFP_BACKEND=gpu cargo test --release --locked --test gpu_codec
+	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" H5ZFP_BACKEND=gpu cargo test --release --locked --test gpu_codec --test compare
 
 test-python: setup fake-cuda $(CONDA_HDF5) build
 	$(BIN)/pytest $(ARGS)

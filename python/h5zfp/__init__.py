@@ -8,9 +8,12 @@ Importing this package makes h5py and netCDF4 read and write ZFP datasets throug
         file.create_dataset("u", data=u, compression=h5zfp.Zfp(accuracy=1e-3))
 """
 
+import os as _os
+
 from ._backend import get_backend, set_backend, stats
 from ._device_array import DeviceArray
 from ._direct import read, write
+from ._info import info
 from ._library import GpuError
 from ._plugin import PLUGIN_PATH, register
 from ._zfp import FILTER_ID, Zfp
@@ -22,11 +25,15 @@ __all__ = [
     "GpuError",
     "Zfp",
     "get_backend",
+    "info",
     "read",
     "register",
     "set_backend",
     "stats",
     "write",
 ]
+
+# The command tells what a program from the user's shell would find, and both it and `register` change these.
+_INHERITED = {name: _os.environ[name] for name in ("HDF5_PLUGIN_PATH", "H5ZFP_LOG") if name in _os.environ}
 
 register()

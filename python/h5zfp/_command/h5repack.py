@@ -1,0 +1,122 @@
+"""Runs h5repack, and makes up for what it cannot do."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import tempfile
+
+import h5py
+
+from .. import _INHERITED
+from .._chunks import shape_text
+from .._info import mode_of, stored_chunks
+from .._zfp import FILTER_ID
+from .output import progress
+from .plan import Change, Plan
+from .tree import Tree, address_of, open_tree, raw
+
+HOW_TO_GET = "install HDF5's tools with `apt install hdf5-tools`, `dnf install hdf5` or `conda install hdf5`"
+
+
+def find() -> str:
+    if program := shutil.which("h5repack"):
+        return program
+    raise ValueError(f"h5repack is not on PATH; {HOW_TO_GET}")
+
+
+def can_name(name: str) -> bool:
+    """h5repack's options have no way to quote, and it overflows a buffer on a longer name."""
+    return 0 < len(raw(name)) <= 255 and not {",", ":"} & set(name)
+
+
+def zfp_filter(words: tuple[int, ...]) -> str:
+    """The flag 0 makes the filter mandatory, so that no chunk can be stored raw."""
+    return "UD=" + ",".join(map(str, [FILTER_ID, 0, len(words), *words]))
+
+
+def repack(program: str, source: Tree, plan: Plan, target: str) -> list[str]:
+    """Writes `target`, in a folder that is ours alone, and returns the lines that h5repack printed."""
+    if all(map(can_name, plan.changes)):
+        said = _run(program, source.path, plan.changes, target)
+    else:
+        said = _run_renamed(program, source, plan.changes, target)
+    lossy = [name for name in plan.reasons if mode_of(source[name])[0] not in (None, "reversible")]
+    if lossy:
+        _restore_chunks(source, lossy, target)
+    return said
+
+
+def _run(program: str, source: str, changes: dict[str, Change], target: str) -> list[str]:
+    command = [program, "--minimum=1", "--sort_by=creation_order"]
+    for name, change in changes.items():
+        filters = [zfp_filter(change.compression.filter_options)] if change.compression else []
+        filters += ["FLET"] if change.has_checksum else []
+        command += [f"--filter={name}:{step}" for step in filters or ["NONE"]]
+        command.append(f"--layout={name}:CHUNK={shape_text(change.chunks)}")
+    # A real path cannot look like an option.
+    arguments = [*map(raw, command), os.fsencode(os.path.realpath(source)), os.fsencode(target)]
+    environment = os.environ | {"H5ZFP_LOG": _INHERITED.get("H5ZFP_LOG", "warn")}
+
+    with tempfile.TemporaryFile() as log, progress("writing", None) as bar:
+        child = subprocess.Popen(arguments, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            while child.poll() is None:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(0.2)
+                with contextlib.suppress(FileNotFoundError):
+                    bar.update(os.path.getsize(target) - bar.n)
+        finally:
+            child.kill()
+            child.wait()
+        log.seek(0)
+        said = list(dict.fromkeys(filter(None, map(str.strip, log.read().decode(errors="replace").splitlines()))))
+    if child.returncode:
+        is_full = shutil.disk_usage(os.path.dirname(target)).free < 1 << 20
+        told = [signal.strsignal(-child.returncode) or "killed"] if child.returncode < 0 else []
+        cause = "; ".join(told + said[:3]) or f"it exited with {child.returncode}, and gave no reason"
+        raise OSError(f"h5repack failed: {'the disk is full' if is_full else cause}")
+    return said
+
+
+def _run_renamed(program: str, source: Tree, changes: dict[str, Change], target: str) -> list[str]:
+    """Repacks a copy whose links have plain names, and gives the result the true ones.
+
+    Moving a link makes it its group's newest, so all are moved, in the order of their creation.
+    """
+    copy, prefix = shutil.copyfile(source.path, f"{target}.renamed"), secrets.token_hex(3)
+    aliases = {name: f"{prefix}{number}".encode() for number, name in enumerate(source.links)}
+    with h5py.File(copy, "r+") as file:
+        _move_links(file, source, aliases, back=False)
+    with open_tree(copy) as renamed:
+        changes = {renamed.names[address_of(source[name].id)]: change for name, change in changes.items()}
+    if not all(map(can_name, changes)):
+        raise ValueError(f"{source.path} has groups that are nested too deeply for h5repack")
+    said = _run(program, copy, changes, target)
+    os.remove(copy)
+    with h5py.File(target, "r+") as file:
+        _move_links(file, source, aliases, back=True)
+    return said
+
+
+def _move_links(file: h5py.File, source: Tree, aliases: dict[str, bytes], back: bool) -> None:
+    groups = {"": file["/"].id}
+    for name, alias in aliases.items():
+        above, _, last = name.rpartition("/")
+        old, new = (alias, raw(last)) if back else (raw(last), alias)
+        # What h5repack has left out is for the check to report.
+        if above in groups and groups[above].links.exists(old):
+            groups[above].links.move(old, groups[above], new)
+            if source.links[name] == ("group", name):
+                groups[name] = h5py.h5g.open(groups[above], new)
+
+
+def _restore_chunks(source: Tree, names: list[str], target: str) -> None:
+    """h5repack encodes anew even the datasets that it is to leave alone, which adds to a lossy one's error."""
+    with open_tree(target, "r+") as result:
+        for name in names:
+            if (copy := result.find(name)) is not None:
+                for origin, skipped, chunk in stored_chunks(source[name]):
+                    copy.id.write_direct_chunk(origin, chunk, skipped)

@@ -1,0 +1,73 @@
+"""Show how each dataset in a file is stored.
+
+That is its ZFP mode, chunks and compression ratio, whether it has trailers of exact values, and what its chunk shape
+wastes. To find trailers, the chunks of lossy datasets are read, but not decoded.
+
+examples:
+  h5zfp info out.h5
+  h5zfp info out.h5 --dataset sst --json
+"""
+
+import argparse
+from typing import Any
+
+import numpy as np
+
+from .._chunks import shape_text
+from .._info import describe
+from .modes import in_words
+from .output import add_json_option, naming, print_json, print_table, printable, progress, size_text
+from .tree import add_dataset_option, open_tree
+
+_TRAILERS = {
+    True: "yes: some cells are kept exactly, and a stock H5Z-ZFP may see stand-ins there",
+    False: "none",
+    None: "unknown, since another filter follows ZFP",
+}
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="an HDF5 or netCDF-4 file")
+    add_dataset_option(parser, "show")
+    add_json_option(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    reports = []
+    with open_tree(options.file) as tree:
+        names = tree.select(options.dataset or ["/"])
+        with progress("reading", sum(tree[name].id.get_storage_size() for name in names)) as bar:
+            for name in names:
+                with naming(name):
+                    reports.append(describe(tree[name], bar.update) | {"name": name})
+    if options.json:
+        print_json({"datasets": reports})
+        return 0
+    for report in reports:
+        print(printable(report["name"]))
+        print_table([[f"  {label}", text] for label, text in _lines(report)])
+    if not reports:
+        print("no datasets")
+    return 0
+
+
+def _lines(report: dict[str, Any]) -> list[tuple[str, str]]:
+    shape, chunks, mode = report["shape"], report["chunks"], report["mode"]
+    values = f"{report['dtype']}, {'empty' if shape is None else shape_text(shape) or 'scalar'}"
+    lines = [("values", f"{values}, in chunks of {shape_text(chunks)}" if chunks else values)]
+    if mode:
+        lines.append(("zfp", in_words(report["parameters"])))
+    elif "zfp" in report["filters"]:
+        lines.append(("zfp", "not applied, since it cannot take this type or these chunks"))
+    if report["filters"] != ["zfp"]:
+        lines.append(("filters", ", ".join(report["filters"]) or "none"))
+    if report["filters"] and report["ratio"]:
+        sizes = f"{size_text(report['bytes'])} stored in {size_text(report['stored_bytes'])}"
+        lines.append(("size", f"{sizes}, ratio {report['ratio']:.2f}"))
+    else:
+        lines.append(("size", size_text(report["stored_bytes"])))
+    if report["missing"]:
+        lines.append(("missing", ", ".join(map(str, np.array(report["missing"], report["dtype"])))))
+    if mode:
+        lines.append(("trailers", _TRAILERS[report["trailers"]]))
+    return lines + [("advice", sentence) for sentence in report["advice"]]

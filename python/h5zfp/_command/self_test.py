@@ -1,0 +1,80 @@
+"""The tests that `doctor` runs."""
+
+import io
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from typing import Any, Literal
+
+import h5py
+import numpy as np
+
+from .. import read
+from .._backend import set_backend, stats
+from .._zfp import Zfp
+from . import h5repack
+from .output import FAILURES, cause_of
+from .plan import make_plan
+from .tree import open_tree
+from .verify import verify
+
+# Each with the error that it must stay within on `_field`.
+_MODES = [(Zfp(accuracy=1e-3), 1e-3), (Zfp(rate=16), 1e-2), (Zfp(precision=24), 1e-3), (Zfp(reversible=True), 0)]
+
+
+def run(has_gpu: bool) -> dict[str, str]:
+    """Gives "ok" or the cause of the failure, for each backend and for the plugin under h5repack."""
+    first_results: dict[str, bytes] = {}
+    outcomes = {"cpu": _outcome(lambda: _test_backend("cpu", first_results))}
+    if program := shutil.which("h5repack"):
+        outcomes["h5repack"] = _outcome(lambda: _test_h5repack(program))
+    if has_gpu or os.environ.get("H5ZFP_BACKEND", "").strip().lower() == "gpu":
+        outcomes["gpu"] = _outcome(lambda: _test_backend("gpu", first_results))
+    return outcomes
+
+
+def _outcome(test: Callable[[], None]) -> str:
+    try:
+        test()
+    except FAILURES as error:
+        return f"failed: {cause_of(error)}"
+    return "ok"
+
+
+def _field(dtype: str) -> Any:
+    """The first chunk is clean, and the second needs a trailer."""
+    z, y, x = np.indices((16, 18, 21))
+    values = (np.sin(x / 5) * np.cos(y / 7) + z / 16).astype(dtype)
+    values[12, 3, 4] = np.nan
+    return values
+
+
+def _test_backend(backend: Literal["cpu", "gpu"], first_results: dict[str, bytes]) -> None:
+    set_backend(backend)
+    for dtype in ("float32", "float64"):
+        for compression, bound in _MODES:
+            case, values, memory, before = f"{dtype} with {compression}", _field(dtype), io.BytesIO(), stats()[backend]
+            with h5py.File(memory, "w") as file:
+                file.create_dataset("field", data=values, chunks=(8, 18, 21), compression=compression)
+            with h5py.File(memory, "r") as file:
+                found = read(file["field"])
+                stored = file["field"].id.read_direct_chunk((0, 0, 0))[1]
+            if not np.allclose(found, values, rtol=0, atol=bound, equal_nan=True):
+                raise ValueError(f"{case} gave wrong values")
+            if first_results.setdefault(case, stored + found.tobytes()) != stored + found.tobytes():
+                raise ValueError(f"{case} gave other bits than on the CPU")
+            if any(stats()[backend][count] == before[count] for count in ("encoded_chunks", "decoded_chunks")):
+                raise ValueError(f"{case} did not run there")
+
+
+def _test_h5repack(program: str) -> None:
+    with tempfile.TemporaryDirectory(prefix="h5zfp-") as folder:
+        plain, packed = os.path.join(folder, "plain.h5"), os.path.join(folder, "packed.h5")
+        with h5py.File(plain, "w") as file:
+            file["field"] = _field("float32")
+        with open_tree(plain) as source:
+            plan = make_plan(source, ["/"], {"accuracy": 1e-3}, None)
+            h5repack.repack(program, source, plan, packed)
+            with open_tree(packed) as result:
+                verify(source, result, plan)

@@ -1,0 +1,117 @@
+"""A file's links and objects, and those that the user names."""
+
+import argparse
+import contextlib
+import difflib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import h5py
+
+from .output import naming
+
+Address = tuple[int, int]
+
+
+def raw(name: str) -> bytes:
+    """A name as the file has it, which need not be UTF-8."""
+    return name.encode(errors="surrogateescape")
+
+
+def text(name: str | bytes) -> str:
+    return name if isinstance(name, str) else name.decode(errors="surrogateescape")
+
+
+def address_of(identifier: Any) -> Address:
+    first, second = h5py.h5g.get_objinfo(identifier).objno
+    return first, second
+
+
+class Tree:
+    """Every link in a file, in the order in which h5repack visits them. No soft or external link is followed.
+
+    Attributes:
+        names: Each object's first name, by its address.
+        links: What each link is: its kind, and the first name or the path that it leads to.
+        datasets: The first names of the datasets.
+    """
+
+    def __init__(self, file: h5py.File, path: str) -> None:
+        self.file, self.path = file, path
+        self.names = {address_of(file["/"].id): "/"}
+        self.links: dict[str, tuple[str, Any]] = {}
+        self.datasets: list[str] = []
+        found: list[tuple[bytes, int]] = []
+        order = h5py.h5.INDEX_CRT_ORDER
+        file.id.links.visit(lambda name, link: found.append((name, link.type)), info=True, idx_type=order)
+        for relative, kind in found:
+            name = f"/{text(relative)}"
+            if kind != h5py.h5l.TYPE_HARD:
+                self.links[name] = ("link", file.id.links.get_val(relative))
+                continue
+            item = self[name]
+            first = self.names.setdefault(address_of(item.id), name)
+            self.links[name] = (type(item).__name__.lower(), first)
+            if first == name and isinstance(item, h5py.Dataset):
+                self.datasets.append(name)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.file[raw(name)]
+
+    def find(self, name: str) -> Any:
+        """The object in this file that a path leads to, through any links, or None."""
+        with contextlib.suppress(KeyError, ValueError, RuntimeError):
+            item = self[name]
+            return item if item.id.fileno == self.file.id.fileno else None
+        return None
+
+    def first_name(self, item: Any) -> str:
+        return self.names[address_of(item.id)]
+
+    def select(self, wanted: list[str]) -> dict[str, bool]:
+        """The datasets that are `wanted`, or lie in a group that is, and whether each was named itself."""
+        chosen: dict[str, bool] = {}
+        for name in wanted:
+            item = self.find(name)
+            if isinstance(item, h5py.Dataset):
+                chosen[self.first_name(item)] = True
+            elif isinstance(item, h5py.Group):
+                inside: list[bytes] = []
+                h5py.h5o.visit(item.id, inside.append)
+                chosen = {self.first_name(item[member]): False for member in inside} | chosen
+            else:
+                raise ValueError(f"{self.path} has no dataset or group {name!r}{self._hint(name)}")
+        return {name: chosen[name] for name in self.datasets if name in chosen}
+
+    def _hint(self, name: str) -> str:
+        if self.links.get(f"/{name.lstrip('/')}", [""])[0] == "link":
+            return ", only a link that leads out of the file or nowhere"
+        known = {key.lower(): full for full in self.datasets for key in (full.rpartition("/")[2], full)}
+        close = difflib.get_close_matches(name.strip().lower(), known, n=1)
+        return f"; did you mean {known[close[0]]!r}?" if close else "; h5zfp info lists them"
+
+
+@contextlib.contextmanager
+def open_tree(path: str, mode: str = "r") -> Iterator[Tree]:
+    # HDF5's own text for a file that is absent, forbidden or a folder runs to several lines.
+    os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+    if not os.path.isfile(path):
+        raise ValueError(f"{path} is not a file")
+    if not h5py.is_hdf5(path):
+        with open(path, "rb") as other:
+            cure = "; convert classic netCDF with nccopy -k nc4" if other.read(3) == b"CDF" else ""
+        raise ValueError(f"{path} is not an HDF5 or netCDF-4 file{cure}")
+    with contextlib.ExitStack() as stack:
+        with naming(path):
+            try:
+                file = stack.enter_context(h5py.File(path, mode))
+            except BlockingIOError:
+                raise OSError("another program has it open for writing") from None
+            tree = Tree(file, path)
+        yield tree
+
+
+def add_dataset_option(parser: argparse.ArgumentParser, verb: str) -> None:
+    purpose = f"{verb} only this dataset, or those in this group; may be repeated"
+    parser.add_argument("--dataset", action="append", metavar="NAME", help=purpose)
