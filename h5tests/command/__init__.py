@@ -1,0 +1,1 @@
+"""The installed `h5zfp` command, with the real h5repack, nccopy, ncdump and xarray."""

@@ -1,0 +1,116 @@
+"""`h5zfp compare`, against NumPy in float64."""
+
+import json
+import shutil
+import sys
+
+import h5py
+import numpy as np
+import pytest
+
+from h5tests.support import fields, files, process
+from h5zfp import Zfp
+
+from .tools import command, program, refusal, report, write
+
+FIELD = fields.smooth((12, 30, 44))
+
+
+@process.needs("tqdm")
+@pytest.mark.parametrize("backend", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_the_measures(request, path, other, backend):
+    if backend == "gpu":
+        request.getfixturevalue("gpu")
+    originals = {dtype: fields.smooth((13, 30, 41), dtype) for dtype in ["f4", ">f8", "i4", "u8"]}
+    write(other, originals)
+    with h5py.File(write(path, originals, compression=Zfp(rate=6), chunks=(8, 16, 16))) as file:
+        errors = {name: file[name][...].astype("f8") - values for name, values in originals.items()}
+    done = process.run(sys.executable, "-m", "h5zfp", "compare", other, path, "--json", H5ZFP_BACKEND=backend)
+    found = {one.pop("name"): one for one in json.loads(done.stdout)["datasets"]}
+    for name, error in errors.items():
+        rmse, span = np.sqrt(np.mean(error**2)), np.ptp(originals[name].astype("f8"))
+        expected = {
+            "max_error": abs(error).max(),
+            "rmse": rmse,
+            "bias": error.mean(),
+            "psnr": 20 * np.log10(span / rmse),
+        }
+        expected |= {"cells": error.size, "mismatched": 0}
+        assert found[f"/{name}"].pop("problem") is None
+        assert found[f"/{name}"] == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def test_the_tolerance_sets_the_status(path, other):
+    write(other, {"v": [1.0, 2.0, 3.0], "same": [4, 5]})
+    write(path, {"v": [1.0, 2.25, 3.0], "same": [4, 5]})
+    lines = command("compare", other, path).stdout.splitlines()
+    assert [line.split() for line in lines[1:]] == [
+        ["/same", "0", "0", "0", "inf", "0"],
+        ["/v", "0.25", "0.1443", "0.08333", "22.83", "0"],
+    ]
+    assert report("compare", other, path, "--tolerance", "0.25")["within_tolerance"]
+    assert command("compare", other, path, "--tolerance", "0.24", status=1).stdout.endswith("Not within 0.24: /v\n")
+    command("compare", other, path, "--tolerance", "0", "--dataset", "same")
+
+
+def test_missing_cells_are_left_out_or_counted(path, other):
+    nan, inf = np.nan, np.inf
+    with h5py.File(write(other, {"v": np.float32([1, 2, 1e20, nan, inf, 1e20, 7, inf])}), "r+") as file:
+        file["v"].attrs["_FillValue"] = 1e20
+    write(path, {"v": np.float32([1, 2.5, 1e20, nan, inf, 6, nan, -inf])})
+    found = report("compare", other, path, "--tolerance", "1", status=1)["datasets"]["/v"]
+    assert (found["cells"], found["max_error"], found["mismatched"]) == (2, 0.5, 3)
+
+
+def test_datasets_that_cannot_be_measured(path, other):
+    write(other, {"gone": [1.0], "shape": [1.0], "text": ["a", "b"], "words": ["a"], "null": h5py.Empty("f4")})
+    write(path, {"new": [1.0], "shape": [1.0, 2.0], "text": ["a", "c"], "words": ["a"], "null": h5py.Empty("f4")})
+    found = report("compare", other, path, "--tolerance", "9", status=1)["datasets"]
+    assert {name: one["problem"] for name, one in found.items()} == {
+        "/gone": f"not in {path}",
+        "/new": f"not in {other}",
+        "/null": None,
+        "/shape": "the shapes differ: (1,) and (2,)",
+        "/text": "the values or their types differ",
+        "/words": None,
+    }
+
+
+def test_memory_stays_bounded(path, other):
+    for name, last in [(other, 1), (path, 3)]:
+        with h5py.File(name, "w") as file:
+            file.create_dataset("v", (72, 1024, 1024), "f8", chunks=(1, 512, 1024))[-1, -1, -1] = last
+    code = """
+        import resource, subprocess
+        subprocess.run(args, check=True)
+        print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+    """
+    done = process.python(code, program(), "compare", other, path, "--json", H5ZFP_BACKEND="cpu")
+    (found,) = json.loads(done.stdout)["datasets"]
+    assert (found["cells"], found["max_error"]) == (72 << 20, 2)
+    # Each dataset has 576 MiB.
+    assert int(done.stderr) < 400 << 10
+
+
+def test_a_plot(path, other, tmp_path):
+    image = pytest.importorskip("matplotlib.image")
+    masked = np.where(FIELD > 60, np.nan, FIELD)
+    write(other, {"line": FIELD[0, 0], "$v_{": masked})
+    write(path, {"line": FIELD[0, 0], "$v_{": masked}, compression=Zfp(accuracy=0.1))
+    for choice in ["line", "$v_{"]:
+        assert command("compare", other, path, "--dataset", choice, "--plot", tmp_path / "a plot.PNG").stderr == ""
+        pixels = image.imread(tmp_path / "a plot.PNG")[..., :3]
+        for panel in np.array_split(pixels, 3, axis=1):
+            assert np.mean(np.ptp(panel, axis=2) > 0.1) > 0.003
+
+
+def test_a_plot_never_replaces_an_input(other, tmp_path):
+    pytest.importorskip("matplotlib")
+    copy = shutil.copy(write(other, {"v": FIELD}), tmp_path / "copy.png")
+    assert "one of the files to compare" in refusal("compare", other, copy, "--plot", copy)
+    assert files.same_bits(files.read(copy), FIELD)
+
+
+def test_a_damaged_chunk_is_named(path, other):
+    files.replace_first_chunk(files.write(path, FIELD, Zfp(rate=8)), b"cut short")
+    assert refusal("compare", write(other, {"v": FIELD}), path).startswith(f"h5zfp: /v: {path}: ")

@@ -1,0 +1,50 @@
+"""Runs the command as a user's shell would, and makes files for it."""
+
+import json
+import os
+import sysconfig
+
+import h5py
+
+from h5tests.support import process
+
+
+def program():
+    return process.program(os.path.join(sysconfig.get_path("scripts"), "h5zfp"))
+
+
+def command(*arguments, **options):
+    """Nothing tells it where the plugin is, unless `options` do."""
+    if arguments[:1] == ("repack",):
+        process.program("h5repack")
+    return process.run(program(), *arguments, **{"HDF5_PLUGIN_PATH": None} | options)
+
+
+def report(*arguments, **options):
+    """The `--json` report, with its datasets by name."""
+    found = json.loads(command(*arguments, "--json", **options).stdout)
+    return found | {"datasets": {one["name"]: one for one in found.get("datasets", [])}}
+
+
+def refusal(*arguments, **options):
+    """The one line that an error prints."""
+    done = command(*arguments, status=2, **options)
+    assert (done.stdout, done.stderr[:7], done.stderr.count("\n")) == ("", "h5zfp: ", 1), done.stderr
+    return done.stderr
+
+
+def write(path, datasets, **options):
+    with h5py.File(path, "w") as file:
+        for name, values in datasets.items():
+            file.create_dataset(name, data=values, **options)
+    return path
+
+
+def with_release(tool):
+    """The variables that put the `tool` fixture's release first on PATH."""
+    folder = "" if tool.release == "system" else process.ROOT / "build" / f"hdf5-{tool.release}" / "bin"
+    return {
+        "PATH": os.pathsep.join(
+            [os.path.dirname(process.program(os.path.join(folder, "h5repack"))), os.environ["PATH"]]
+        )
+    }
