@@ -34,9 +34,10 @@ def refused(path, capfd):
         ((FILTER_DEFLATE, 1, (4,)), "deflate before ZFP changes the chunk's size"),
         ((FILTER_FLETCHER32, 0, ()), "fletcher32 before ZFP changes the chunk's size"),
         ((FILTER_SCALEOFFSET, 1, (0, 2)), "scaleoffset before ZFP changes the chunk's size"),
+        ((h5py.h5z.FILTER_LZF, 1, ()), "filter 32000 before ZFP"),
         ((files.ZFP, 1, RATE), "more than once"),
     ],
-    ids=["shuffle", "deflate", "fletcher32", "scaleoffset", "zfp"],
+    ids=["shuffle", "deflate", "fletcher32", "scaleoffset", "lzf", "zfp"],
 )
 def test_filters_before_zfp(refused, flag, earlier, cause):
     refused(cause, [earlier, (files.ZFP, flag, RATE)])
@@ -44,6 +45,11 @@ def test_filters_before_zfp(refused, flag, earlier, cause):
 
 def test_deflate_before_reversible_zfp(refused):
     refused("put it after ZFP", [(FILTER_DEFLATE, 1, (4,)), (files.ZFP, files.OPTIONAL, (5,))])
+
+
+@either_flag
+def test_scaleoffset_after_zfp(refused, flag):
+    refused("remove scaleoffset", [(files.ZFP, flag, RATE), (FILTER_SCALEOFFSET, 1, (0, 2))])
 
 
 def test_shuffle_as_h5py_users_ask_for_it(path):
@@ -85,6 +91,22 @@ def test_bad_parameters(refused, flag, words, cause):
 def test_a_missing_value_that_the_type_cannot_hold(refused, dtype, missing):
     words = Zfp(rate=8, missing=missing).filter_options
     refused("cannot hold the missing value", [(files.ZFP, files.OPTIONAL, words)], dtype=dtype)
+
+
+@pytest.mark.parametrize("kind", ["20-bit integer", "float with another bias"])
+def test_a_custom_type_can_only_be_reversible(path, refused, kind):
+    if kind == "20-bit integer":
+        datatype = h5py.h5t.STD_I32LE.copy()
+        datatype.set_precision(20)
+    else:
+        datatype = h5py.h5t.IEEE_F32LE.copy()
+        datatype.set_ebias(100)
+    refused("use a standard type", [(files.ZFP, files.OPTIONAL, RATE)], dtype=h5py.Datatype(datatype))
+
+    values = np.arange(-32, 32).reshape(8, 8)
+    files.write(path, values, Zfp(reversible=True), dtype=h5py.Datatype(datatype))
+    assert len(files.stored_chunks(path)) == 1
+    assert (files.read(path) == values).all()
 
 
 def test_a_fill_value_that_a_long_header_has_no_room_for(refused):

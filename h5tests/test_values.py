@@ -193,6 +193,29 @@ def test_integers_keep_a_tolerance(path, dtype, tolerance):
     assert files.largest_error(stock.read(path), values) <= tolerance
 
 
+def test_the_least_tolerance_holds_too(path):
+    values = fields.smooth((9, 10, 11), "f8") ** 9
+    assert files.same_bits(files.read(files.write(path, values, Zfp(accuracy=5e-324))), values)
+
+
+def test_a_stock_writer_drops_the_trailer(path):
+    values = fields.smooth((8, 8, 8))
+    values[3, 3, 3] = -9999
+    files.write(path, values, Zfp(accuracy=0.01), fillvalue=-9999)
+    with stock.registered(), h5py.File(path, "r+") as file:
+        file["v"][0, 0, 0] = values[0, 0, 0]
+    assert np.argwhere(np.abs(files.read(path) - values) > 0.02).tolist() == [[3, 3, 3]]
+
+
+def test_reversible_blocks_of_zeros_are_padded_to_minbits(path):
+    """zfp's decoder skips that padding, and its encoder does not write it."""
+    values = fields.smooth((16, 16))
+    values[:4] = 0
+    files.write(path, values, Zfp(minbits=64, maxbits=16658, maxprec=64, minexp=-1075))
+    assert files.same_bits(files.read(path), values)
+    assert files.same_bits(stock.read(path), values)
+
+
 def test_reversible_mode_needs_no_trailer(path, other):
     values = fields.smooth((13, 14, 15))
     values[holes(values.shape)] = np.nan
@@ -224,6 +247,11 @@ def test_stand_ins_earn_one_warning(path):
     assert warnings.count(STAND_INS) == 1
     assert "reversible mode" in warnings
     assert process.python(WRITE_UNCLEAN, path, "f4", H5ZFP_LOG="off").stderr == ""
+
+
+def test_a_chunk_of_nothing_but_nan_is_not_taken_for_padding(path):
+    code = "files.write(args[0], np.full((8, 8), np.nan), h5zfp.Zfp(rate=8))"
+    assert STAND_INS in process.python(code, path).stderr
 
 
 @pytest.mark.parametrize("fill", [NETCDF_FILL, "nan"])

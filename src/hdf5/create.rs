@@ -9,6 +9,8 @@ use crate::format::{FILTER_ID, Header, Mode, Request, Scalar, Shape};
 use crate::log::log;
 use crate::settings::settings;
 
+const SCALEOFFSET: i32 = 6;
+
 /// Replaces the filter's parameters in the creation property list by the header to store.
 pub fn set_header(api: &Api, list: Hid, datatype: Hid, chunk: Hid) -> Result<()> {
     if list < 0 {
@@ -37,7 +39,13 @@ pub fn set_header(api: &Api, list: Hid, datatype: Hid, chunk: Hid) -> Result<()>
 
     let request = api.request(list, &ours.words, rank)?;
     let header = header_for(&request, cell_type, scalar, shape, api.fill_value(list, datatype)?)?;
+    if !header.is_lossless() && !api.is_standard(datatype, scalar) {
+        refuse!("lossy ZFP would misread a type with unused bits or a custom float layout; use a standard type");
+    }
     filters[..position].iter().try_for_each(|earlier| check_order(earlier, &header))?;
+    if filters[position..].iter().any(|later| later.id == SCALEOFFSET) {
+        refuse!("scaleoffset after ZFP would take ZFP's stream for values, and could ruin it; remove scaleoffset");
+    }
     api.set_filter_words(list, ours.flags, &header.to_words()?)
 }
 
@@ -49,9 +57,9 @@ fn header_for(
     fill: Option<Vec<u8>>,
 ) -> Result<Header> {
     let mut header = Header::new(scalar, shape, request.mode)?;
-    // zfp's lossy integer coder takes no notice of a tolerance.
-    if settings().trailer && !scalar.is_float() && matches!(request.mode, Mode::Accuracy(tolerance) if tolerance > 0.0)
-    {
+    // zfp's lossy integer coder takes no notice of a tolerance, and its header reads the least double as no tolerance.
+    let is_bounded = matches!(request.mode, Mode::Accuracy(tolerance) if tolerance > 0.0);
+    if settings().trailer && is_bounded && (!scalar.is_float() || header.tolerance().is_none()) {
         header = Header::new(scalar, shape, Mode::Reversible)?;
     }
     header.big_endian = cell_type.big_endian;
@@ -87,14 +95,13 @@ fn check_order(earlier: &Filter, header: &Header) -> Result<()> {
         Filter::SHUFFLE => refuse!(
             "shuffle before lossy ZFP would ruin the data, since ZFP would round the shuffled bytes; turn shuffle off"
         ),
-        1 => "deflate".into(),
-        Filter::FLETCHER32 => "fletcher32".into(),
-        4 => "szip".into(),
-        5 => "nbit".into(),
-        6 => "scaleoffset".into(),
-        id => format!("filter {id}"),
+        1 => "deflate",
+        Filter::FLETCHER32 => "fletcher32",
+        4 => "szip",
+        5 => "nbit",
+        SCALEOFFSET => "scaleoffset",
+        id => refuse!("filter {id} before ZFP may not leave ZFP the chunk's values; remove it, or put it after ZFP"),
     };
-    refuse!(
-        "{name} before ZFP changes the chunk's size, so ZFP would not get its values; remove it, or put it after ZFP"
-    )
+    let cure = if earlier.id == SCALEOFFSET { "remove it" } else { "remove it, or put it after ZFP" };
+    refuse!("{name} before ZFP changes the chunk's size, so ZFP would not get its values; {cure}")
 }

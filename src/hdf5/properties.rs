@@ -84,6 +84,16 @@ impl Api {
         }
     }
 
+    /// Whether a type uses its bits as `scalar` does. A static HDF5 may lack these calls, and its types are then trusted.
+    pub(super) fn is_standard(&self, datatype: Hid, scalar: Scalar) -> bool {
+        // SAFETY: no pointers.
+        unsafe {
+            let is_usual = |bias| bias == scalar.exponent_bias() as usize;
+            self.H5Tget_precision.is_none_or(|precision| precision(datatype) == scalar.bits() as usize)
+                && (!scalar.is_float() || self.H5Tget_ebias.is_none_or(|bias| is_usual(bias(datatype))))
+        }
+    }
+
     /// A dataspace's sizes, and the most that they may grow to.
     pub fn extent(&self, space: Hid) -> Result<(Vec<u64>, Vec<u64>)> {
         let (mut sizes, mut most) = ([0; MOST_AXES], [0; MOST_AXES]);

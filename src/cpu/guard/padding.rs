@@ -28,6 +28,7 @@ pub fn is_padding(header: &Header, patches: &[Patch]) -> bool {
             inside[axis] = inside[axis].min(cell[axis]);
         }
     }
-    count + inside.iter().product::<usize>() == shape.cells()
-        && cells().all(|cell| (0..4).any(|axis| cell[axis] >= inside[axis]))
+    // The cell at a chunk's origin always lies in the dataset.
+    let kept = inside.iter().product::<usize>();
+    kept > 0 && count + kept == shape.cells() && cells().all(|cell| (0..4).any(|axis| cell[axis] >= inside[axis]))
 }
