@@ -1,0 +1,154 @@
+//! The bodies of the fuzz targets, which `tests/fuzz.rs` also runs on seeded input.
+//!
+//! Each panics if it finds a fault. It returns `Some` if its input was accepted, so that the deeper checks ran.
+
+mod input;
+mod promise;
+
+use h5zfp::Result;
+use h5zfp::cpu::{Codec, Level, Source, Target};
+use h5zfp::format::{Header, Request, Scalar, Shape, Window, trailer};
+use input::Input;
+use oracle::cases;
+
+/// The longest sides of small chunks, by rank.
+const SMALL: [usize; 4] = [150, 22, 10, 6];
+
+fn codecs(header: Header, round_last: bool) -> impl Iterator<Item = Codec> {
+    let levels = Level::ALL.into_iter().filter(|level| level.is_supported());
+    levels.map(move |level| Codec { header, level, round_last, trailer: true })
+}
+
+fn decode(codec: &Codec, chunk: &[u8], window: Window, threads: usize) -> Result<Vec<u8>> {
+    let mut values = vec![0xa5; window.cells() * codec.header.scalar.bytes()];
+    codec.decode(chunk, &mut Target::dense(&codec.header, window, &mut values), threads)?;
+    Ok(values)
+}
+
+/// Any `cd_values` are refused, or give a header that reads back as itself and cannot claim unbounded memory.
+pub fn header(input: &[u8]) -> Option<()> {
+    let mut input = Input(input);
+    let (scalar, rank) = (Scalar::ALL[input.below(4)], 1 + input.below(4));
+    let (form, count) = (input.below(4), input.below(11));
+    let mut words: Vec<u32> = (0..count).map(|_| input.take(4) as u32).collect();
+    match (form, &mut words[..]) {
+        (1, [mode, ..]) => *mode %= 7,
+        (2, [version, magic, ..]) => (*version, *magic) = (0x1010_5111, u32::from_le_bytes(*b"zfp\x05")),
+        (3, [version, magic, ..]) => (*version, *magic) = (0x1010_5111, u32::from_be_bytes(*b"zfp\x05")),
+        _ => {}
+    }
+    if let Ok(stored) = Header::parse(&words) {
+        // A block of at most 2 KiB takes at least a bit.
+        assert!(stored.check_length(stored.chunk_bytes().div_ceil(16 << 10) - 1).is_err(), "{stored:?}");
+        let again = Header::parse(&stored.to_words().unwrap()).unwrap();
+        let meaning = |header: Header| (header.scalar, header.shape, header.big_endian, header.hints, header.mode());
+        assert_eq!(meaning(again), meaning(stored));
+    }
+
+    let request = Request::parse(&words, rank).ok()?;
+    let mut header = Header::new(scalar, Shape::new(&[5, 6, 7, 8][..rank]).unwrap(), request.mode).ok()?;
+    header.hints.unsigned = !scalar.is_float() && input.flag();
+    for missing in request.missing {
+        header.hints.add_missing(scalar.cell(missing, header.hints.unsigned)?, scalar).ok()?;
+    }
+    assert_eq!(Header::parse(&header.to_words().ok()?), Ok(header));
+    Some(())
+}
+
+/// Any chunk gives the scalar codec's values or its error at every level, and those values are LLNL's.
+pub fn stream(input: &[u8]) -> Option<()> {
+    let mut input = Input(input);
+    let (header, round_last) = (input.header([1; 4], SMALL)?, input.flag());
+    let (whole, window) = (Window::whole(&header.shape), cases::window(&mut input.rng(), &header.shape));
+    let chunk = input.chunk(&header);
+    let mut codecs = codecs(header, round_last);
+    let expected = decode(&codecs.next().unwrap(), &chunk, whole, 1);
+    let part = expected.clone().map(|values| cases::select(&header, &window, &values));
+    for codec in codecs {
+        assert!(decode(&codec, &chunk, whole, 1) == expected, "{codec:?}");
+        assert!(decode(&codec, &chunk, window, 1) == part, "{codec:?} {window:?}");
+    }
+    let values = expected.ok()?;
+    // zfp knows no trailer.
+    let has_trailer = chunk.windows(6).any(|bytes| bytes == b"\x89h5zfp");
+    assert!(has_trailer || values == oracle::decode(&header, round_last, &chunk), "{header:?}");
+    Some(())
+}
+
+/// Guessing at block boundaries on many threads gives what one thread gives.
+pub fn scan(input: &[u8]) -> Option<()> {
+    let mut input = Input(input);
+    let header = input.header([8192, 91, 21, 10], [20_000, 140, 28, 12])?;
+    let mut fast: Vec<Codec> = codecs(header, false).skip(1).collect();
+    let (codec, threads) = (fast.swap_remove(input.below(fast.len())), 2 + input.below(7));
+    let window = cases::window(&mut input.rng(), &header.shape);
+    let window = if input.flag() { window } else { Window::whole(&header.shape) };
+    let chunk = input.chunk(&header);
+    let serial = decode(&codec, &chunk, window, 1);
+    assert!(decode(&codec, &chunk, window, threads) == serial, "{codec:?} {window:?} on {threads} threads");
+    serial.ok().map(drop)
+}
+
+/// Any trailer, with a good checksum or not, is refused or changes just the cells that it names. Writing those cells
+/// again gives the same values.
+pub fn trailer(input: &[u8]) -> Option<()> {
+    let mut input = Input(input);
+    let header = input.header([1; 4], SMALL)?;
+    let (codec, whole) = (codecs(header, false).last().unwrap(), Window::whole(&header.shape));
+    let window = cases::window(&mut input.rng(), &header.shape);
+    let rest = match input.below(4) {
+        0 => input.0.to_vec(),
+        1 => trailer::seal(input.0),
+        _ => {
+            let chunk = input::true_chunk(header, &mut input.rng());
+            let sized = &chunk[chunk.windows(6).position(|bytes| bytes == b"\x89h5zfp")? + 9..chunk.len() - 12];
+            let mut body = sized[sized.iter().position(|&byte| byte < 0x80).unwrap() + 1..].to_vec();
+            input.damage(&mut body, 3);
+            trailer::seal(&body)
+        }
+    };
+    let zeros = codec.encode(&Source::dense(&header, &vec![0; header.chunk_bytes()]), 1).unwrap().bits;
+    let read = |rest: &[u8], window| decode(&codec, &[zeros.bytes(), rest].concat(), window, 1);
+
+    let (mut patches, mut cells, size) = (Vec::new(), vec![0; header.shape.cells()], header.shape.size());
+    let parsed = trailer::read(&header, &rest, |patch| patches.push(patch));
+    assert_eq!(read(&rest, window).map(drop), parsed);
+    parsed.ok()?;
+    for patch in &patches {
+        assert!(patch.block < header.shape.blocks() && patch.cells().all(|place| place < header.shape.block_cells()));
+        for place in patch.cells() {
+            let at = [0, 1, 2, 3].map(|axis| 4 * header.shape.locate(patch.block)[axis] + (place >> (2 * axis) & 3));
+            if (0..4).all(|axis| at[axis] < size[axis]) {
+                cells[at[0] + size[0] * (at[1] + size[1] * (at[2] + size[2] * at[3]))] = patch.value;
+            }
+        }
+    }
+    let values = cases::to_bytes(&header, &cells);
+    assert!(read(&rest, window).unwrap() == cases::select(&header, &window, &values), "{header:?} {window:?}");
+    assert!(read(&trailer::write(&header, patches.clone()), whole).unwrap() == values, "{header:?}");
+    patches.first().map(drop)
+}
+
+/// Any values are encoded to the same bytes at every level, and read back as their mode promises.
+pub fn values(input: &[u8]) -> Option<()> {
+    let mut input = Input(input);
+    let mut header = input.header([2; 4], [40, 10, 6, 5])?;
+    // Limits that creation refuses promise nothing.
+    Header::new(header.scalar, header.shape, header.mode()).ok()?;
+    let values = cases::awkward_values(&mut input.rng(), &mut header);
+    let mut cells = cases::to_cells(&header, &values);
+    let (start, width) = (input.below(cells.len()), header.scalar.bytes());
+    let given = input.0.len().div_ceil(width);
+    cells[start..].iter_mut().take(given).for_each(|cell| *cell = input.take(width));
+
+    let values = cases::to_bytes(&header, &cells);
+    let encode = |codec: &Codec| codec.encode(&Source::dense(&header, &values), 1).unwrap().bits.bytes().to_vec();
+    let codecs: Vec<Codec> = codecs(header, false).collect();
+    let chunk = encode(&codecs[0]);
+    codecs[1..].iter().for_each(|codec| assert!(encode(codec) == chunk, "{codec:?}"));
+    let read = decode(codecs.last().unwrap(), &chunk, Window::whole(&header.shape), 1).unwrap();
+    for (cell, read) in cells.into_iter().zip(cases::to_cells(&header, &read)) {
+        assert!(promise::keeps_promise(&header, cell, read), "{cell:x} reads as {read:x} in {header:?}");
+    }
+    Some(())
+}
