@@ -2,10 +2,6 @@
 #pragma once
 #include "parse.cuh"
 
-#ifndef TALLY
-#define TALLY(what)
-#endif
-
 // A position in a stream, and a copy in shared memory of the words from there on. Without that copy some lane of a warp
 // would miss the cache at almost every plane, and hold up the others.
 template <int WIDTH, int RANK> struct Cursor {
@@ -29,7 +25,6 @@ template <int WIDTH, int RANK> struct Cursor {
     if (stream == (const uint4 *)task.stream_dev && distance < REACH) {
       at = distance;
     } else {
-      // A copy that ends before the position is fetched again at the next peek.
       stream = (const uint4 *)task.stream_dev, quad = to / 128, at = to % 128;
       refill();
     }
@@ -54,7 +49,6 @@ template <int WIDTH, int RANK> struct Cursor {
 
   // Passes the block whose `head` has just been peeked at.
   DEVICE void pass_block(Head head) {
-    TALLY(blocks)
     const u32 start = 128 * quad + at;
     u32 planes = min(head.planes, u32(WIDTH));
     at += head.bits;
@@ -68,7 +62,6 @@ template <int WIDTH, int RANK> struct Cursor {
     constexpr u32 ODD = 0xaaaaaaaa;
     u32 reached = 0, tests_next = 1, code = 0;
     ROLLED while (planes) {
-      TALLY(steps)
       code = peek() << 1 | tests_next;
       const u32 ends = (((code << 1 | ODD) - code) ^ ODD) & ~code, taken = ends ^ (ends - 1);
       const u32 length = __popc(taken) - 1, ones = __popc(code & taken), ended = ends != 0;

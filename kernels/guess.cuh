@@ -7,44 +7,20 @@
 
 constexpr u64 NOWHERE = ~0ull;
 
-#ifndef EVIDENCE
-#define EVIDENCE 12
-#endif
-#ifndef EFFORT0
-#define EFFORT0 32
-#endif
-#ifndef EFFORT1
-#define EFFORT1 10
-#endif
-#ifndef EFFORT2
-#define EFFORT2 12
-#endif
-#ifndef MARGIN
-#define MARGIN 2
-#endif
-#ifndef MARGIN2
-#define MARGIN2 3
-#endif
-#ifndef UNS
-#define UNS 4
-#endif
-#ifndef SCALE
-#define SCALE 1024
-#endif
-#ifndef ROUND
-#define ROUND 16
-#endif
+// Starts empty.
 struct Range {
-  i32 least, most;
+  i32 least = 1 << 20, most = -(1 << 20);
 
+  DEVICE bool is_empty() const { return least > most; }
   DEVICE bool has(i32 value) const { return value >= least && value <= most; }
+  DEVICE Range operator|(Range other) const { return {min(least, other.least), max(most, other.most)}; }
+  DEVICE Range operator&(Range other) const { return {max(least, other.least), min(most, other.most)}; }
 };
-
-#define NO_RANGE                                                                                                       \
-  Range { 1 << 20, -(1 << 20) }
 
 template <int WIDTH, int RANK> struct Guesser {
   static constexpr i32 EXPONENT_BITS = Cell<WIDTH>::EXPONENT_BITS, IMPLAUSIBLE = 1 << 20;
+  // Evidence is counted in bits of unlikeliness. Effort is counted in words searched; a candidate costs this many.
+  static constexpr i32 EVIDENCE = 12, ROUND = 16;
 
   // What says most about whether a block starts with `bits`: a float block's exponent, or an integer block's empty
   // planes. Floats that are coded as integers nearly always need every plane, and then give UNSCALED.
@@ -64,12 +40,11 @@ template <int WIDTH, int RANK> struct Guesser {
   // The part of `any` that is not far from the stream's first head, if that has an exponent.
   static DEVICE Range like_first(const Coding &coding, const Task &task, Range any) {
     const i32 first = read_head<WIDTH, RANK>(coding, task.stream_dev[0]).exponent;
-    return any.has(first) ? Range{max(first - 15, any.least), min(first + 16, any.most)} : any;
+    return any.has(first) ? Range{first - 15, first + 16} & any : any;
   }
 
   // Which of the 32 positions in `low` have a signature in `range`. Exponents are compared a digit at a time, for all.
   static DEVICE u32 candidates(const Coding &coding, u32 low, u32 high, Range range) {
-    TALLY(words)
     u32 found = 0;
     if (!coding.is_float) {
       ROLLED for (u32 at = 0; at < 32; at++) {
@@ -84,12 +59,13 @@ template <int WIDTH, int RANK> struct Guesser {
       const u32 least = -(range.least >> digit & 1), most = -(range.most >> digit & 1);
       above = (bits & above) | (~least & (bits | above)), below = (~bits & below) | (most & (~bits | below));
     }
-    if (!coding.reversible) return low & above & below;
+    const u32 inside = range.is_empty() ? 0 : low & above & below;
+    if (!coding.reversible) return inside;
     found = low;
     UNROLLED for (int digit = 1; digit < 2 + Cell<WIDTH>::COUNT_BITS; digit++) {
       found &= __funnelshift_r(low, high, digit);
     }
-    return found | (low & ~__funnelshift_r(low, high, 1) & above & below);
+    return found | (inside & ~__funnelshift_r(low, high, 1));
   }
 
   // Tries the candidates in every `team`th word from `word` to `end`, for a bounded time, or until another lane of its
@@ -98,8 +74,8 @@ template <int WIDTH, int RANK> struct Guesser {
                            i32 rounds, Range &seen) {
     const Coding &coding = cursor.coding;
     const u32 teammates = low_bits(team) << (threadIdx.x % 32 & -team);
-    // Evidence is counted in bits of unlikeliness. The wider the range, the more false candidates there are to outdo.
-    const i32 vagueness = 32 - __clz(range.most - range.least), in_range = EXPONENT_BITS - vagueness;
+    // The wider the range, the more false candidates there are to outdo.
+    const i32 vagueness = 32 - __clz(max(range.most - range.least, 0)), in_range = EXPONENT_BITS - vagueness;
     const i32 needed = EVIDENCE + vagueness;
     i32 effort = ROUND * rounds, evidence = 0, previous = 0;
     u32 untried = 0;
@@ -110,20 +86,20 @@ template <int WIDTH, int RANK> struct Guesser {
     while (true) {
       if (__ballot_sync(ALL_LANES, guess != NOWHERE) & teammates) effort = 0;
       if (!__any_sync(ALL_LANES, effort > 0)) return guess;
-      TALLY(rounds)
       while (!on_chain && !untried && effort > 0) {
         word += team, effort = word < end ? effort - 1 : 0;
-        if (effort > 0) untried = candidates(coding, task.stream_dev[word], task.stream_dev[word + 1], range);
+        if (effort > 0)
+          untried = candidates(coding, __ldg(task.stream_dev + word), __ldg(task.stream_dev + word + 1), range);
       }
       if (effort <= 0) continue;
       if (!on_chain) {
         cursor.seek(task, 32 * word + trailing_zeros(untried));
-        untried &= untried - 1, evidence = 0, seen = NO_RANGE;
+        untried &= untried - 1, evidence = 0, seen = Range();
       }
       u32 bits = cursor.peek();
       const Head head = read_head<WIDTH, RANK>(coding, bits);
       i32 found = signature(coding, head, bits);
-      if (found >= 0) previous = found, seen = {min(seen.least, found), max(seen.most, found)};
+      if (found >= 0) previous = found, seen = seen | Range{found, found};
       cursor.pass_block(head);
       effort -= on_chain ? ROUND / 4 : ROUND;
 
@@ -132,11 +108,11 @@ template <int WIDTH, int RANK> struct Guesser {
         cursor.at += trailing_zeros(bits), empty += trailing_zeros(bits);
       }
       found = signature(coding, read_head<WIDTH, RANK>(coding, bits), bits);
-      const bool is_first = seen.most < 0, is_near = found >= 0 && !is_first && abs(found - previous) <= 3;
+      const bool is_first = seen.is_empty(), is_near = found >= 0 && !is_first && abs(found - previous) <= 3;
       const i32 gained = cursor.position() >= task.stream_bits || found == IMPLAUSIBLE ? -1
                          : !coding.is_float  ? (is_near && found ? min(min(found, previous), 6) : -1)
                          : found == EMPTY    ? 0
-                         : found == UNSCALED ? UNS + !empty
+                         : found == UNSCALED ? 4 + !empty
                          : is_near           ? EXPONENT_BITS - 3 + !empty
                          : range.has(found) && (is_first || in_range >= 3) ? in_range + !empty
                                                                            : -1;
@@ -159,16 +135,15 @@ template <int WIDTH, int RANK> struct Guesser {
     const u32 mean_bits = min(float(task.stream_bits) / cursor.coding.blocks, float(cursor.coding.coded_bits));
     Range seen;
     const u64 found =
-        search(cursor, task, begin + lane % team, end, team, range, rounds + rounds * mean_bits / SCALE, seen);
+        search(cursor, task, begin + lane % team, end, team, range, rounds + rounds * mean_bits / 1024, seen);
 
     const u32 own_team = low_bits(team) << team * __popc(owners & low_bits(lane)) % 32;
     const u32 finders = __ballot_sync(ALL_LANES, found != NOWHERE) & own_team;
     const u64 theirs = __shfl_sync(ALL_LANES, found, trailing_zeros(finders));
     if (finders && (owners >> lane & 1)) guess = theirs;
-    if (found == NOWHERE) seen = NO_RANGE;
+    if (found == NOWHERE) seen = Range();
     UNROLLED for (u32 apart = 1; apart < 32; apart *= 2) {
-      seen = {min(seen.least, __shfl_xor_sync(ALL_LANES, seen.least, apart)),
-              max(seen.most, __shfl_xor_sync(ALL_LANES, seen.most, apart))};
+      seen = seen | Range{__shfl_xor_sync(ALL_LANES, seen.least, apart), __shfl_xor_sync(ALL_LANES, seen.most, apart)};
     }
     return seen;
   }
@@ -179,30 +154,27 @@ template <int WIDTH, int RANK> struct Guesser {
   // Then each lane looks in its own for heads like those found, and last the lanes that are done help the rest, with a
   // wider range. If the data changes so much that neighbouring segments still have no guess, that is repeated.
   static DEVICE u64 guess(Cursor<WIDTH, RANK> &cursor, const Task *tasks, u32 index, u32 segment, bool wants) {
-    const Range any = any_signature(cursor.coding);
+    const Coding &coding = cursor.coding;
+    const Range any = any_signature(coding);
     Range range = any;
     u64 guess = NOWHERE;
     u32 scouted = 0;
     ROLLED for (u32 step = 0; step < 9; step++) {
+      const u32 stage = step % 3;
       u32 owners = __ballot_sync(ALL_LANES, wants && guess == NOWHERE);
-      if (step % 3 == 0) {
+      if (stage == 0) {
         owners &= (step ? owners << 1 : owners) & ~scouted;
         if (!owners) break;
-        owners = 1 << trailing_zeros(owners >> 16 ? owners & 0xffff0000 : owners);
-        scouted |= owners,
-            range = step ? any
-                         : like_first(cursor.coding, tasks[__shfl_sync(ALL_LANES, index, trailing_zeros(owners))], any);
+        const u32 scout = trailing_zeros(owners >> 16 ? owners & 0xffff0000 : owners);
+        owners = 1 << scout, scouted |= owners;
+        range = step ? any : like_first(coding, tasks[__shfl_sync(ALL_LANES, index, scout)], any);
       }
-      if (!owners || range.least > range.most) continue;
-      TALLY(scouts)
-      const Range seen = search_for(owners, cursor, tasks, index, segment, range,
-                                    step % 3 == 1 ? EFFORT1
-                                    : step % 3    ? EFFORT2
-                                                  : EFFORT0,
-                                    guess);
-      const i32 margin = step % 3 ? MARGIN2 : MARGIN;
-      range = step % 3 ? Range{min(range.least, seen.least), max(range.most, seen.most)} : seen;
-      range = {max(range.least - margin, any.least), min(range.most + margin, any.most)};
+      // Floats that are coded as integers are candidates whatever the range.
+      if (!owners || (range.is_empty() && !(coding.is_float && coding.reversible))) continue;
+      const Range seen = search_for(owners, cursor, tasks, index, segment, range, stage ? 8 + 2 * stage : 32, guess);
+      const i32 margin = stage ? 3 : 2;
+      range = stage ? range | seen : seen;
+      range = Range{range.least - margin, range.most + margin} & any;
     }
     return guess;
   }

@@ -57,7 +57,7 @@ pub unsafe fn read(job: &Job, chunks: &ZfpChunks) -> Result<()> {
     }
 
     // Beside its stream, a chunk on a device needs an offset for each block, and a tile unless it goes straight in.
-    let offsets = if header.fixed_block_bits().is_some() { 0 } else { 10 * header.shape.blocks() };
+    let offsets = crate::gpu::scan_bytes(header);
     let overhead = offsets + if job.array.device.is_some() && transfer.is_direct() { 0 } else { header.chunk_bytes() };
     let items = job.selection.tiles(chunks.sizes).map(|tile| {
         let content = chunks.content(job, &tile, addresses.as_ref())?;

@@ -25,6 +25,7 @@ pub(super) enum Slot {
     Outcomes,
     Offsets,
     Segments,
+    Notes,
     Scratch,
     /// Moves or patches.
     List,

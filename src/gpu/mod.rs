@@ -13,7 +13,7 @@ use std::mem::MaybeUninit;
 
 pub use cells::Move;
 pub use compare::compare;
-pub use decode::Chunk;
+pub use decode::{Chunk, scan_bytes};
 pub use device::{Device, has_kernels};
 pub use lane::Lane;
 pub use memory::{Address, DeviceArray};
