@@ -1,4 +1,5 @@
 //! One core against LLNL's C library and zfp-rs, on each real field as one chunk. Arguments select fields by name.
+//! Then all cores against one, on streams that defeat the parallel scan's guess.
 
 use std::time::{Duration, Instant};
 
@@ -22,8 +23,9 @@ fn race<const N: usize>(mut contenders: [&mut dyn FnMut(); N]) -> [f64; N] {
     best
 }
 
-/// Seconds to decode (ours, C, zfp-rs), and to encode (the same, then ours without its checks).
-fn measure<T: ZfpScalar + bytemuck::Pod>(header: Header, bytes: &[u8]) -> ([f64; 3], [f64; 4]) {
+/// Seconds to decode (ours, C, zfp-rs), and to encode (the same, then ours without its checks); and whether the data is
+/// clean, so that the checks change nothing.
+fn measure<T: ZfpScalar + bytemuck::Pod>(header: Header, bytes: &[u8]) -> ([f64; 3], [f64; 4], bool) {
     let (checked, Params { min_bits, max_bits, max_prec, min_exp }) = (Codec::new(header), header.params);
     let unchecked = Codec { trailer: false, ..checked };
     let config = ZfpConfig::expert(min_bits, max_bits, max_prec, min_exp).unwrap();
@@ -56,7 +58,22 @@ fn measure<T: ZfpScalar + bytemuck::Pod>(header: Header, bytes: &[u8]) -> ([f64;
         },
     ]);
     assert!(decoded == by_c && decoded == bytemuck::cast_slice::<T, u8>(&by_rust), "the decoders disagree");
-    (decode, encode)
+    (decode, encode, ours.unwrap().bits.bytes() == plain.bytes())
+}
+
+fn race_on_misleading_streams() {
+    let threads = h5zfp::settings::settings().threads;
+    println!("\nDecoding 8 MiB that defeat the guess: GB/s on one thread, and times faster on {threads}");
+    for (name, header, chunk) in oracle::cases::misleading_chunks(128) {
+        let [mut serial, mut parallel] = [0, 1].map(|byte| vec![byte; header.chunk_bytes()]);
+        let decode = |values: &mut [u8], threads| {
+            let target = &mut Target::dense(&header, Window::whole(&header.shape), values);
+            Codec::new(header).decode(&chunk, target, threads).unwrap()
+        };
+        let [one, all] = race([&mut || decode(&mut serial, 1), &mut || decode(&mut parallel, threads)]);
+        assert!(serial == parallel, "the threads disagree");
+        println!("{name:36}{:7.2}{:7.2}", serial.len() as f64 / one / 1e9, one / all);
+    }
 }
 
 fn summarize(what: &str, ratios: &[f64]) {
@@ -85,12 +102,18 @@ fn main() {
         ];
         for (name, mode) in modes {
             let header = field.header(mode);
-            let (decode, encode) = match field.scalar {
+            let (decode, mut encode, is_clean) = match field.scalar {
                 Scalar::I32 => measure::<i32>,
                 Scalar::I64 => measure::<i64>,
                 Scalar::F32 => measure::<f32>,
                 Scalar::F64 => measure::<f64>,
             }(header, &field.values);
+            let with_checks = encode[0] / encode[3];
+            if is_clean {
+                checks.push(with_checks);
+            } else {
+                encode[0] = encode[3];
+            }
             let row = |times: &[f64]| {
                 format!(
                     "{:7.2}{:7.2}{:7.2}",
@@ -99,17 +122,28 @@ fn main() {
                     times[2] / times[0]
                 )
             };
-            println!("{:25}{name:11}{}  {}{:8.2}", field.name, row(&decode), row(&encode), encode[0] / encode[3]);
+            println!(
+                "{:25}{name:11}{}  {}{with_checks:8.2}{}",
+                field.name,
+                row(&decode),
+                row(&encode),
+                if is_clean { "" } else { " *" }
+            );
             if field.scalar == Scalar::F32 && field.shape.rank() == 3 && mode != Mode::Reversible {
                 lossy_3d.push(decode[1] / decode[0]);
             }
             decodes.push(decode[2] / decode[0]);
             encodes.push(encode[2] / encode[0]);
-            checks.push(encode[0] / encode[3]);
         }
     }
+    println!(
+        "* zfp breaks the tolerance here. The peers meet our encoder without its repairs, which are the last column."
+    );
     summarize("decode, 3-D float32, lossy, against C", &lossy_3d);
     summarize("decode against zfp-rs", &decodes);
     summarize("encode against zfp-rs", &encodes);
-    summarize("encode time with the checks over that without", &checks);
+    summarize("encode time with the checks over that without, on clean data", &checks);
+    if wanted.is_empty() {
+        race_on_misleading_streams();
+    }
 }

@@ -53,6 +53,16 @@ fn threads_change_nothing() {
 }
 
 #[test]
+fn streams_that_defeat_the_guess_give_zfps_values() {
+    for (name, header, chunk) in cases::misleading_chunks(64) {
+        let (codec, expected) = (Codec::new(header), oracle::decode(&header, false, &chunk));
+        for threads in [2, 16] {
+            assert!(decode(&codec, &chunk, Window::whole(&header.shape), threads).unwrap() == expected, "{name}");
+        }
+    }
+}
+
+#[test]
 fn real_fields_match_zfp() {
     for field in oracle::fields::real() {
         for mode in [Mode::Rate(8.0), Mode::Precision(16), Mode::Accuracy(field.range() * 1e-3), Mode::Reversible] {

@@ -73,6 +73,14 @@ fn real_fields_match_zfp() {
 }
 
 #[test]
+fn streams_that_defeat_the_guess_give_zfps_values() {
+    let Some(_) = device() else { return };
+    for (name, header, chunk) in cases::misleading_chunks(64) {
+        assert!(decode(&Codec::new(header), &chunk).unwrap() == oracle::decode(&header, false, &chunk), "{name}");
+    }
+}
+
+#[test]
 fn random_and_truncated_streams_give_the_cpus_result() {
     let Some(device) = device() else { return };
     for_seeds(600 * scale(device), |rng| {

@@ -9,47 +9,60 @@ use crate::format::low_bits;
 #[derive(Clone, Copy)]
 pub struct Bits<'a>(pub &'a [u8]);
 
-impl Bits<'_> {
-    /// The least that [`Self::peek`] gives.
-    pub const WINDOW: u32 = 57;
-
+impl<'a> Bits<'a> {
     pub fn end(self) -> u64 {
         self.0.len() as u64 * 8
     }
 
+    /// [`Ahead::WINDOW`] or more bits from position `at`, then zeros.
+    #[inline(always)]
+    pub fn peek(self, at: u64) -> u64 {
+        let rest = self.0.get((at / 8) as usize..).unwrap_or_default();
+        let last = || rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        rest.first_chunk().map_or_else(last, |&bytes| u64::from_le_bytes(bytes)) >> (at % 8)
+    }
+
+    /// `size` bytes, a power of two, from the one with bit `at`. Near the stream's end they are a copy, in `spare`.
+    #[inline(always)]
+    pub fn ahead(self, at: u64, size: usize, spare: &'a mut Vec<u8>) -> Ahead<'a> {
+        #[cold]
+        fn padded<'a>(rest: &[u8], size: usize, spare: &'a mut Vec<u8>) -> &'a [u8] {
+            spare.clear();
+            spare.extend_from_slice(rest);
+            spare.resize(size, 0);
+            spare
+        }
+        let (rest, size) = (self.0.get((at / 8) as usize..).unwrap_or_default(), size + Ahead::SLACK);
+        Ahead(&if rest.len() >= size { rest } else { padded(rest, size, spare) }[..size])
+    }
+}
+
+/// A piece of a stream whose size is a constant, so that reading it needs no bounds checks. Positions wrap round.
+#[derive(Clone, Copy)]
+pub struct Ahead<'a>(&'a [u8]);
+
+impl Ahead<'_> {
+    /// The least that [`Self::peek`] gives.
+    pub const WINDOW: u32 = 57;
+    const SLACK: usize = 16;
+
     /// [`Self::WINDOW`] or more bits from position `at`, then zeros.
     #[inline(always)]
     pub fn peek(self, at: u64) -> u64 {
-        self.load((at / 8) as usize) >> (at % 8)
+        self.load(at, 0) >> (at % 8)
     }
 
     /// 64 bits from position `at`.
     #[inline(always)]
     pub fn word(self, at: u64) -> u64 {
-        let (byte, shift) = ((at / 8) as usize, at % 8);
-        match self.0.get(byte..byte + 9).and_then(|bytes| Some((bytes.first_chunk()?, bytes.last_chunk()?))) {
-            Some((&low, &high)) => u64::from_le_bytes(low) >> shift | u64::from_le_bytes(high) << (8 - shift),
-            None => self.load_last(byte) >> shift,
-        }
+        self.peek(at) | self.load(at, 1) << (8 - at % 8)
     }
 
+    /// The 8 bytes that start `later` bytes, at most 8, after the one with bit `at`.
     #[inline(always)]
-    fn load(self, byte: usize) -> u64 {
-        match self.0.get(byte..byte + 8).and_then(<[u8]>::first_chunk) {
-            Some(&bytes) => u64::from_le_bytes(bytes),
-            None => self.load_last(byte),
-        }
-    }
-
-    /// Loads the stream's last 8 bytes or fewer. A call here would cost the parser its registers.
-    #[inline(always)]
-    fn load_last(self, byte: usize) -> u64 {
-        let last = match self.0.last_chunk() {
-            Some(&bytes) => u64::from_le_bytes(bytes),
-            None => self.0.iter().fold(0, |word, &byte| word >> 8 | u64::from(byte) << 56),
-        };
-        let passed = (byte + 8).wrapping_sub(self.0.len());
-        if passed < 8 { last >> (8 * passed) } else { 0 }
+    pub fn load(self, at: u64, later: usize) -> u64 {
+        let byte = (at / 8) as usize % (self.0.len() - Self::SLACK) + later;
+        u64::from_le_bytes(self.0[byte..byte + 8].try_into().expect("8 bytes"))
     }
 }
 

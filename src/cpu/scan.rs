@@ -7,7 +7,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::bits::Bits;
+use super::bits::{Ahead, Bits};
 use super::simd::{Head, head, skip};
 use super::{Codec, pool};
 
@@ -62,7 +62,7 @@ pub fn marks(codec: &Codec, stream: Bits, segments: usize, threads: usize) -> Ve
 fn signature(codec: &Codec, stream: Bits, at: u64) -> i32 {
     let head = head(codec, stream, at);
     match head.exponent {
-        _ if !codec.header.scalar.is_float() => stream.word(at + u64::from(head.bits)).trailing_zeros() as i32,
+        _ if !codec.header.scalar.is_float() => zeros(stream, at + u64::from(head.bits)) as i32,
         // Such floats nearly always need every plane.
         Head::UNSCALED if head.planes < codec.header.scalar.bits() => i32::MAX,
         exponent => exponent,
@@ -82,14 +82,18 @@ fn expected_signatures(codec: &Codec, stream: Bits) -> RangeInclusive<i32> {
     least.max(0)..=most
 }
 
+/// The zeros from bit `at` on, as far as one peek shows them.
+fn zeros(stream: Bits, at: u64) -> u64 {
+    stream.peek(at).trailing_zeros().min(Ahead::WINDOW).into()
+}
+
 /// Passes a bounded run of one-bit blocks.
 fn past_empty_blocks(codec: &Codec, stream: Bits, mut at: u64) -> u64 {
     if codec.header.scalar.is_float() && codec.header.params.min_bits == 1 {
         let give_up = at + 4096;
-        while stream.word(at) == 0 && at < give_up {
-            at += 64;
+        while zeros(stream, at) > 0 && at < give_up {
+            at += zeros(stream, at);
         }
-        at += u64::from(stream.word(at).trailing_zeros());
     }
     at
 }

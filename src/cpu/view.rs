@@ -119,6 +119,26 @@ impl<'a> Target<'a> {
         if rank == 1 {
             return put_row(0, 0);
         }
+        let (mut corner, mut whole) = (numbers.start as isize, contiguous);
+        for axis in 1..rank {
+            let (selected, first) = (self.window.0[axis], 4 * span.first[axis]);
+            whole &= selected.step == 1 && first >= selected.start && first + 4 <= selected.start + selected.count;
+            corner = corner.wrapping_add(self.strides[axis].wrapping_mul(first.wrapping_sub(selected.start) as isize));
+        }
+        if whole {
+            let (rows, [_, dy, dz, dw]) =
+                (&tile[skip..][..(pitch << (2 * rank - 2)) - pitch + numbers.len()], self.strides);
+            assert!(numbers.len() <= pitch);
+            for sheet in 0..1 << (2 * rank - 4) {
+                for y in 0..4 {
+                    let (from, to) =
+                        ((4 * sheet + y) as usize * pitch, corner + y * dy + sheet % 4 * dz + sheet / 4 * dw);
+                    // SAFETY: `rows` reaches to the end of the last row, and every cell of these rows is selected.
+                    unsafe { copy_row(rows.as_ptr().add(from), self.base.cast::<T>().offset(to), numbers.len(), pitch) }
+                }
+            }
+            return;
+        }
         let (ys, zs) = (self.cells(1, span.first[1]), self.cells(2, if rank > 2 { span.first[2] } else { 0 }));
         for (w, to_w) in self.cells(3, if rank > 3 { span.first[3] } else { 0 }) {
             for (z, to_z) in zs.clone() {
@@ -229,24 +249,27 @@ impl<'a> Source<'a> {
     }
 }
 
-/// Copies `count` cells. The `usual` count is a constant in callers, which turns that copy into a few vector moves.
+/// Copies `count` cells as two pieces of a constant size, which may overlap and are a few vector moves each. `count` is
+/// at `most` a constant power of two up to 64.
 ///
 /// # Safety
 /// As for `copy_nonoverlapping`, but without alignment.
 #[inline(always)]
-unsafe fn copy_row<T>(from: *const T, to: *mut T, count: usize, usual: usize) {
-    let (from, to) = (from.cast::<u8>(), to.cast::<u8>());
-    // SAFETY: every branch stays within the `count` cells that the caller vouches for.
-    unsafe {
-        if count == usual {
-            to.copy_from_nonoverlapping(from, usual * size_of::<T>());
-        } else if count >= 4 {
-            for at in 0..count.div_ceil(4) {
-                let at = (4 * at).min(count - 4) * size_of::<T>();
-                to.add(at).cast::<[T; 4]>().write_unaligned(from.add(at).cast::<[T; 4]>().read_unaligned());
+unsafe fn copy_row<T>(from: *const T, to: *mut T, count: usize, most: usize) {
+    let (from, to, width) = (from.cast::<u8>(), to.cast::<u8>(), size_of::<T>());
+    macro_rules! in_pieces_of {
+        ($($piece:literal),*) => {$(
+            if $piece <= most && count >= $piece {
+                // SAFETY: both pieces lie within the `count` cells that the caller vouches for.
+                return unsafe {
+                    to.copy_from_nonoverlapping(from, $piece * width);
+                    if $piece < most {
+                        let last = (count - $piece) * width;
+                        to.add(last).copy_from_nonoverlapping(from.add(last), $piece * width);
+                    }
+                };
             }
-        } else {
-            to.copy_from_nonoverlapping(from, count * size_of::<T>());
-        }
+        )*};
     }
+    in_pieces_of!(64, 32, 16, 8, 4, 2, 1);
 }

@@ -157,3 +157,26 @@ pub fn awkward_values(rng: &mut Rng, header: &mut Header) -> Vec<u8> {
     }
     to_bytes(header, &cells)
 }
+
+/// Variable-rate float32 chunks of `side`^3 cells, in which the start of a block is hard to guess.
+pub fn misleading_chunks(side: usize) -> Vec<(String, Header, Vec<u8>)> {
+    let (mut rng, shape, mut chunks) = (Rng::with_seed(1), Shape::new(&[side; 3]).unwrap(), Vec::new());
+    let exponents: Vec<_> = (0..shape.blocks()).map(|_| rng.i32(-90..120)).collect();
+    let block =
+        |cell: usize| (cell % side / 4) + (cell / side % side / 4 + cell / side / side / 4 * (side / 4)) * (side / 4);
+    for (name, mode) in [("accuracy", Mode::Accuracy(1e-3)), ("reversible", Mode::Reversible)] {
+        let header = Header::new(Scalar::F32, shape, mode).unwrap();
+        for kind in ["constant", "sparse", "very wide range"] {
+            let value = |cell| match kind {
+                "constant" => 1.5,
+                "sparse" => f32::from(rng.u16(..2000) == 0) * rng.f32(),
+                _ => (rng.f32() - 0.5) * 2f32.powi(exponents[block(cell)]),
+            };
+            let values: Vec<u8> = (0..shape.cells()).map(value).flat_map(f32::to_le_bytes).collect();
+            chunks.push((format!("{kind}, {name}"), header, crate::encode(&header, &values).bytes().to_vec()));
+        }
+        let bytes = (0..shape.blocks() * header.longest_block_bits() as usize / 8).map(|_| rng.u8(..));
+        chunks.push((format!("random bytes, {name}"), header, bytes.collect()));
+    }
+    chunks
+}

@@ -14,6 +14,7 @@ use super::{Tile, skip};
 use crate::cpu::Codec;
 use crate::cpu::bits::Bits;
 use crate::cpu::view::{Cursor, Span, Target};
+use crate::format::Header;
 
 /// One lane of the words that hold the planes.
 struct Lane<'a, V, W, const N: usize>(&'a mut [V; N], usize, std::marker::PhantomData<W>);
@@ -55,6 +56,7 @@ struct Group<I: Isa, W: Word, const N: usize> {
     span_count: usize,
     cells: [W::Vector<I>; N],
     tile: Tile<I, W, N>,
+    spare: Vec<u8>,
 }
 
 /// Decodes the `runs` of blocks, given that block `block` starts at bit `at`. Returns where the last run ends.
@@ -79,6 +81,7 @@ pub fn decode_groups<I: Isa, W: Word, const N: usize>(
         span_count: 0,
         cells: [zero; N],
         tile: Tile::new(isa),
+        spare: Vec::new(),
     };
     let rules = Rules::new(&codec.header);
     for run in runs {
@@ -112,7 +115,7 @@ impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
                 for lane in self.lanes..self.lanes + span.blocks {
                     let lane = lane % W::Vector::<I>::LEN;
                     let mut sink = Lane(&mut self.planes, lane, std::marker::PhantomData);
-                    let parsed = parse::block::<I, W, N>(isa, rules, stream, at, &mut sink);
+                    let parsed = parse::block::<I, W, N, ROUND>(isa, rules, stream, &mut self.spare, at, &mut sink);
                     self.exponents[lane] = W::from_bits(parsed.head.exponent as u64);
                     if ROUND {
                         let (bias, halved) = parsed.rounding(N);
@@ -138,23 +141,14 @@ impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
                 let header = &codec.header;
                 transpose::<I, W, N, false>(&mut self.planes, self.depth);
                 if header.params.is_reversible() {
-                    inverse::<I, W, N, true>(&self.planes, &mut self.cells);
+                    self.fill_tile::<true>(isa, header);
                 } else {
                     if codec.round_last {
                         self.add_bias(isa);
                     }
-                    inverse::<I, W, N, false>(&self.planes, &mut self.cells);
+                    self.fill_tile::<false>(isa, header);
                 }
-                self.planes = [W::splat(isa, 0); N];
-                if header.scalar.is_float() {
-                    self.convert_to_floats(isa, header.params.is_reversible());
-                }
-                if header.big_endian {
-                    for cells in &mut self.cells {
-                        *cells = cells.swap_bytes();
-                    }
-                }
-                self.tile.fill(&self.cells);
+                self.planes.fill(W::splat(isa, 0));
                 self.tile.store(&self.spans[..self.span_count], target);
                 (self.depth, self.lanes, self.span_count) = (0, 0, 0);
             },
@@ -170,23 +164,33 @@ impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
         }
     }
 
+    /// From coefficients to the cells that HDF5 expects.
     #[inline(always)]
-    fn convert_to_floats(&mut self, isa: I, reversible: bool) {
-        let zero = W::splat(isa, 0);
+    fn fill_tile<const REVERSIBLE: bool>(&mut self, isa: I, header: &Header) {
+        let (zero, float, big_endian) = (W::splat(isa, 0), header.scalar.is_float(), header.big_endian);
         // Zero times a negative integer is -0, so what must be +0 is cleared after the multiplication.
-        let scaled = self.exponents.simd_gt(if reversible { zero } else { W::splat(isa, Head::EMPTY as u64) });
+        let scaled = self.exponents.simd_gt(if REVERSIBLE { zero } else { W::splat(isa, Head::EMPTY as u64) });
         let (scales, keep) =
             (W::scales::<I>(scaled.select(self.exponents, W::splat(isa, 127))), scaled.select(!zero, zero));
-        let unscaled = self.exponents.simd_eq(W::splat(isa, Head::UNSCALED as u64));
-        if unscaled.any_true() {
-            for cells in &mut self.cells {
-                let floats = W::multiply::<I>(W::to_floats::<I>(*cells), scales) & keep;
-                *cells = unscaled.select(flip_negative::<I, W>(*cells), floats);
-            }
-        } else {
-            for cells in &mut self.cells {
-                *cells = W::multiply::<I>(W::to_floats::<I>(*cells), scales) & keep;
-            }
-        }
+        let (unscaled, tile) = (self.exponents.simd_eq(W::splat(isa, Head::UNSCALED as u64)), &mut self.tile);
+        inverse::<I, W, N, REVERSIBLE>(
+            &self.planes,
+            &mut self.cells,
+            #[inline(always)]
+            |row, mut cells| {
+                if float {
+                    for cell in &mut cells {
+                        let floats = W::multiply::<I>(W::to_floats::<I>(*cell), scales) & keep;
+                        *cell = if REVERSIBLE { unscaled.select(flip_negative::<I, W>(*cell), floats) } else { floats };
+                    }
+                }
+                if big_endian {
+                    for cell in &mut cells {
+                        *cell = cell.swap_bytes();
+                    }
+                }
+                tile.fill_row(row, cells);
+            },
+        );
     }
 }

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::isa::Isa;
+use super::line;
 use super::parse::unit;
 use super::word::Word;
 use crate::cpu::bits::Writer;
@@ -11,7 +12,7 @@ use crate::format::low_bits;
 pub const OVERSHOOT: u64 = 640;
 
 /// Writes the planes from `first`, all before which are zero, up to `planes`, but nothing past bit `end`.
-/// `word` gives the string of planes as [`super::parse::Sink`] takes it. Returns how many planes are whole.
+/// `word` gives the string of planes as [`super::parse::Sink`] takes it. Returns how many planes are surely whole.
 #[inline(always)]
 pub fn planes<I: Isa, W: Word, const N: usize>(
     isa: I,
@@ -22,8 +23,17 @@ pub fn planes<I: Isa, W: Word, const N: usize>(
     out: &mut Writer,
 ) -> u32 {
     let (cells, unit) = (N as u32, unit::<W>(N));
-    let (mut plane, mut reached) = (first.min(planes), 0);
+    let step = if N == 4 { 2 } else { 1 };
+    let (mut plane, mut reached) = (first.min(planes) / step * step, 0);
     out.put(0, plane);
+    while N == 4 && plane + step <= planes && reached < line::VERBATIM && out.position() < end {
+        let written = line::write(reached, (word((4 * plane / unit) as usize) >> (4 * plane % unit)) as u8);
+        out.put(written.code.into(), written.length.into());
+        (plane, reached) = (plane + step, written.reached.into());
+    }
+    if N == 4 && reached == line::VERBATIM {
+        reached = cells;
+    }
     while plane < planes && reached < cells && out.position() < end {
         let at = plane * cells;
         reached = if N <= 64 {
@@ -46,7 +56,7 @@ pub fn planes<I: Isa, W: Word, const N: usize>(
     }
     if out.position() > end {
         out.cut(end);
-        return if reached == 0 { 0 } else { plane - 1 };
+        return if reached == 0 { 0 } else { plane.saturating_sub(step) };
     }
     stop / cells
 }

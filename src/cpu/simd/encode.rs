@@ -299,13 +299,25 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
         }
 
         let kept = !zero << (self.splat(W::WIDTH.into()) - self.planes.max(self.splat(1)));
-        let mut coefficients = self.words;
+        let (mut coefficients, mut scratch) = (self.words, [zero; N]);
         for word in &mut coefficients {
             *word &= kept;
         }
-        inverse::<I, W, N, false>(&coefficients, &mut self.integers);
+        let rows = self.integers.as_chunks_mut().0;
+        inverse::<I, W, N, false>(
+            &coefficients,
+            &mut scratch,
+            #[inline(always)]
+            |row, cells| rows[row] = cells,
+        );
         if !float {
-            return unchecked;
+            let (most, mut wrong) =
+                (self.splat(self.tolerance.unwrap_or(0.0).min((W::MAGNITUDE / 2) as f64) as u64), zero);
+            let sign = self.splat(u64::from(self.header.hints.unsigned) << (W::WIDTH - 1));
+            for (&decoded, &cells) in self.integers.iter().zip(&self.cells) {
+                wrong |= (most - (decoded - cells)) | (most - (cells - decoded)) | decoded & sign;
+            }
+            return unchecked & wrong.simd_lt(zero).to_bitmask();
         }
         let (scales, mut worst) =
             (W::scales::<I>(self.exponents.simd_eq(zero).select(self.splat(127), self.exponents)), zero);

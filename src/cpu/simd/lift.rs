@@ -90,11 +90,12 @@ pub fn forward<S: Simd, W: Word, const N: usize, const REVERSIBLE: bool>(
     }
 }
 
-/// Undoes [`forward`].
+/// Undoes [`forward`], with `block` for scratch, and hands each row along x to `finish` while it is in registers.
 #[inline(always)]
 pub fn inverse<S: Simd, W: Word, const N: usize, const REVERSIBLE: bool>(
     coefficients: &[W::Vector<S>; N],
     block: &mut [W::Vector<S>; N],
+    mut finish: impl FnMut(usize, [W::Vector<S>; 4]),
 ) {
     let (words, odd) = (&const { words_by_place::<N>(W::WIDTH) }, W::from_bits(ODD_BITS));
     for line in 0..N / 4 {
@@ -107,7 +108,9 @@ pub fn inverse<S: Simd, W: Word, const N: usize, const REVERSIBLE: bool>(
     }
     along::<S, _, N, REVERSIBLE>(block, 16, false);
     along::<S, _, N, REVERSIBLE>(block, 4, false);
-    along::<S, _, N, REVERSIBLE>(block, 1, false);
+    for (row, &cells) in block.as_chunks().0.iter().enumerate() {
+        finish(row, if N > 4 { inverse_line::<S, _, REVERSIBLE>(cells) } else { cells });
+    }
 }
 
 /// Maps floats' bits to integers that rise with them, and back.

@@ -5,6 +5,7 @@ mod emit;
 mod encode;
 mod isa;
 mod lift;
+mod line;
 mod parse;
 mod tile;
 mod transpose;
@@ -94,19 +95,20 @@ fn scan<I: Isa, W: Word, const N: usize>(
     isa.vectorize(
         #[inline(always)]
         move || {
+            let spare = &mut Vec::new();
             walk(
                 at,
                 blocks,
                 limit,
                 #[inline(always)]
-                |at| parse::block::<I, W, N>(isa, rules, stream, at, &mut ()).next,
+                |at| parse::block::<I, W, N, false>(isa, rules, stream, spare, at, &mut ()).next,
             )
         },
     )
 }
 
 #[inline(always)]
-fn walk(mut at: u64, blocks: usize, limit: u64, next: impl Fn(u64) -> u64) -> (usize, u64) {
+fn walk(mut at: u64, blocks: usize, limit: u64, mut next: impl FnMut(u64) -> u64) -> (usize, u64) {
     let mut passed = 0;
     while passed < blocks && at < limit {
         (passed, at) = (passed + 1, next(at));

@@ -11,9 +11,12 @@
 //! ```
 #![forbid(unsafe_code)]
 
+use std::ops::Range;
+
 use super::isa::Isa;
+use super::line;
 use super::word::Word;
-use crate::cpu::bits::Bits;
+use crate::cpu::bits::{Ahead, Bits};
 use crate::cpu::reference::Limits;
 use crate::format::{Header, Params, low_bits};
 
@@ -111,12 +114,13 @@ impl Parsed {
     }
 }
 
-/// Parses the block of `N` cells that starts at bit `start`.
+/// Parses the block of `N` cells that starts at bit `start`. [`Parsed::rounding`] is right only with `ROUND`.
 #[inline(always)]
-pub fn block<I: Isa, W: Word, const N: usize>(
+pub fn block<I: Isa, W: Word, const N: usize, const ROUND: bool>(
     isa: I,
     rules: &Rules,
     stream: Bits,
+    spare: &mut Vec<u8>,
     start: u64,
     sink: &mut impl Sink,
 ) -> Parsed {
@@ -124,7 +128,8 @@ pub fn block<I: Isa, W: Word, const N: usize>(
     let head = rules.head::<W>(N.ilog2() as usize / 2, first);
     let limits = Limits { width: W::WIDTH, planes: head.planes, budget: rules.params.budget(head.bits) };
     let (cells, planes) = (N as u32, head.planes.min(W::WIDTH));
-    let mut at = start + u64::from(head.bits);
+    // From here on, positions count from the block's first byte.
+    let mut at = start % 8 + u64::from(head.bits);
     let end = at + u64::from(limits.budget);
 
     // Until a coefficient is reached, a plane is a single zero.
@@ -132,40 +137,107 @@ pub fn block<I: Isa, W: Word, const N: usize>(
     at += u64::from(plane);
     let (mut reached, mut known) = (0u32, if plane > 0 { cells } else { 0 });
 
-    while plane < planes && reached < cells && at < end {
+    if plane < planes {
+        let longest = const { (N * (W::WIDTH as usize + 1) / 8 + 4).next_power_of_two() };
+        let stream = stream.ahead(start, longest, spare);
+        if N == 4 && !ROUND {
+            (at, plane) = line_planes::<W>(stream, at..end, plane..planes, sink);
+            reached = cells;
+        }
+        while plane < planes && reached < cells && at < end {
+            (at, plane, reached) = plain_planes::<I, W, N>(isa, stream, at..end, plane..planes, reached, sink);
+            known = cells;
+            if plane < planes {
+                (at, reached, known) = awkward_plane::<I, W, N>(isa, stream, at..end, plane, reached, sink);
+                plane += 1;
+            }
+        }
+
+        // Once every coefficient is reached, the planes are stored as they are.
+        let rest = u64::from((planes - plane) * cells).min(end - at) as u32;
+        if rest > 0 {
+            copy::<W, N>(stream, at, plane, rest, sink);
+            (plane, known) = (plane + rest.div_ceil(cells), (rest - 1) % cells + 1);
+            at += u64::from(rest);
+        }
+    }
+    let next = start + (at - start % 8).max(rules.params.min_bits.into());
+    Parsed { head, next, begun: plane, limits, spent: at == end, known }
+}
+
+/// Parses `planes`, at least one, up to the first that is awkward. Returns its position and number, and the
+/// coefficients reached.
+#[inline(always)]
+fn plain_planes<I: Isa, W: Word, const N: usize>(
+    isa: I,
+    stream: Ahead,
+    bits: Range<u64>,
+    planes: Range<u32>,
+    mut reached: u32,
+    sink: &mut impl Sink,
+) -> (u64, u32, u32) {
+    let (mut at, mut plane) = (bits.start, planes.start);
+    // A small block's whole plane fits one window. A large block's windows start after the verbatim bits.
+    let passed = |reached: u32| if N < 64 { 0 } else { reached };
+    let mut window = stream.peek(at + u64::from(passed(reached)));
+    loop {
         let runs_at = at + u64::from(reached);
-        // A small block's whole plane fits one window.
-        let window = stream.peek(if N < 64 { at } else { runs_at });
+        // Each plane must wait for the one before. The load need not: it starts where this plane would end with no runs.
+        let earliest = runs_at + 1 + u64::from(passed(reached));
+        let (low, high) = (stream.load(earliest, 0), stream.load(earliest, 8));
         let code = if N < 64 { window >> reached } else { window };
         let found = isa.even_ones(code);
         let stops = (found << 1 | 1) & !code;
         let (length, found) = (stops.trailing_zeros(), found & (stops ^ stops.wrapping_sub(1)));
         let (now_reached, next) = (reached + length - found.count_ones(), runs_at + u64::from(length) + 1);
-        if now_reached < cells && next <= end && (N < 64 || length < Bits::WINDOW) {
-            let runs = isa.drop_tests(found, code);
-            if N <= 64 {
-                let verbatim = if N < 64 { window } else { stream.word(at) };
-                put_plane::<W, N>(sink, plane, verbatim & !(u64::MAX << reached) | runs << reached);
-            } else {
-                copy::<W, N>(stream, at, plane, reached, sink);
-                add_bits::<W, N>(sink, plane, reached, runs);
-            }
-            (at, reached, known) = (next, now_reached, cells);
-        } else {
-            (at, reached, known) = awkward_plane::<I, W, N>(isa, stream, at..end, plane, reached, sink);
+        if now_reached >= N as u32 || next >= bits.end || (N >= 64 && length >= Ahead::WINDOW) {
+            return (at, plane, reached);
         }
-        plane += 1;
+        let runs = isa.drop_tests(found, code);
+        if N <= 64 {
+            let verbatim = if N < 64 { window } else { stream.word(at) };
+            put_plane::<W, N>(sink, plane, verbatim & !(u64::MAX << reached) | runs << reached);
+        } else {
+            copy::<W, N>(stream, at, plane, reached, sink);
+            add_bits::<W, N>(sink, plane, reached, runs);
+        }
+        (at, plane, reached) = (next, plane + 1, now_reached);
+        if plane == planes.end {
+            return (at, plane, reached);
+        }
+        let shift = earliest as u32 % 8 + length + passed(length) - passed(found.count_ones());
+        window = if N < 64 {
+            low >> shift
+        } else if shift < 64 {
+            low >> shift | high << 1 << (63 - shift)
+        } else {
+            std::hint::cold_path();
+            stream.peek(at + u64::from(reached))
+        };
     }
+}
 
-    // Once every coefficient is reached, the planes are stored as they are.
-    let rest = u64::from((planes - plane) * cells).min(end - at) as u32;
-    if rest > 0 {
-        copy::<W, N>(stream, at, plane, rest, sink);
-        (plane, known) = (plane + rest.div_ceil(cells), (rest - 1) % cells + 1);
-        at += u64::from(rest);
+/// Parses a 1-D block's `planes` up to the verbatim ones. Returns the position and the number of the next.
+#[inline(always)]
+fn line_planes<W: Word>(stream: Ahead, bits: Range<u64>, planes: Range<u32>, sink: &mut impl Sink) -> (u64, u32) {
+    let (mut at, mut plane, mut reached) = (bits.start, planes.start, 0);
+    let (mut code, mut peeked_at) = (stream.peek(at), at);
+    while at < bits.end && reached < line::VERBATIM {
+        if at - peeked_at > u64::from(Ahead::WINDOW - line::READ_BITS) {
+            (code, peeked_at) = (stream.peek(at), at);
+        }
+        let (read, left) = (line::read(reached, code, bits.end - at), planes.end - plane);
+        let (index, shift) = ((4 * plane / W::WIDTH) as usize, 4 * plane % W::WIDTH);
+        let found = u64::from(read.planes) & !(u64::MAX << (4 * left.min(8)));
+        sink.add(index, found << shift);
+        sink.add(index + 1, found >> 1 >> (W::WIDTH - 1 - shift));
+        if read.count() >= left {
+            return (at + u64::from(read.length_of(left)), planes.end);
+        }
+        (at, plane, reached) = (at + u64::from(read.length), plane + read.count(), read.reached());
+        code >>= read.length;
     }
-    let next = at.max(start + u64::from(rules.params.min_bits));
-    Parsed { head, next, begun: plane, limits, spent: at == end, known }
+    (at, plane)
 }
 
 /// Parses a plane that meets the last coefficient, the end of the budget, or the end of a window.
@@ -173,8 +245,8 @@ pub fn block<I: Isa, W: Word, const N: usize>(
 #[inline(always)]
 fn awkward_plane<I: Isa, W: Word, const N: usize>(
     isa: I,
-    stream: Bits,
-    bits: std::ops::Range<u64>,
+    stream: Ahead,
+    bits: Range<u64>,
     plane: u32,
     mut reached: u32,
     sink: &mut impl Sink,
@@ -194,7 +266,7 @@ fn awkward_plane<I: Isa, W: Word, const N: usize>(
     let mut in_run = 0;
     loop {
         at -= in_run;
-        let room = (end - at).min(u64::from(Bits::WINDOW) - 1) as u32;
+        let room = (end - at).min(u64::from(Ahead::WINDOW) - 1) as u32;
         let code = (stream.peek(at) | in_run) & !(u64::MAX << room);
         // A run that is still open ends in a pretended coefficient, which is what zfp does when the budget is spent.
         let code = code | u64::from(code.count_ones() & 1) << room;
@@ -240,19 +312,18 @@ fn add_bits<W: Word, const N: usize>(sink: &mut impl Sink, plane: u32, first: u3
 
 /// Copies `count` bits of the stream into the string, from the start of `plane`.
 #[inline(always)]
-fn copy<W: Word, const N: usize>(stream: Bits, from: u64, plane: u32, count: u32, sink: &mut impl Sink) {
+fn copy<W: Word, const N: usize>(stream: Ahead, from: u64, plane: u32, count: u32, sink: &mut impl Sink) {
     let unit = unit::<W>(N);
     let (mut index, skip) = ((plane * N as u32 / unit) as usize, plane * N as u32 % unit);
-    let load = |at: u64| if unit == 64 { stream.word(at) } else { stream.peek(at) };
     let (mut from, mut count) = (from, count);
     if N < 64 {
         let taken = count.min(unit - skip);
-        sink.add(index, (load(from) & low_bits(taken)) << skip);
+        sink.add(index, (stream.word(from) & low_bits(taken)) << skip);
         (index, from, count) = (index + 1, from + u64::from(taken), count - taken);
     }
     for _ in 0..count / unit {
-        sink.set(index, load(from));
+        sink.set(index, stream.word(from));
         (index, from) = (index + 1, from + u64::from(unit));
     }
-    sink.add(index, load(from) & !(u64::MAX << (count % unit)));
+    sink.add(index, stream.word(from) & !(u64::MAX << (count % unit)));
 }

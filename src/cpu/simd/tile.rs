@@ -20,13 +20,12 @@ impl<S: Simd, W: Word, const N: usize> Tile<S, W, N> {
     }
 
     #[inline(always)]
-    pub fn fill(&mut self, cells: &[W::Vector<S>; N]) {
-        for (row, &[a, b, c, d]) in self.0.as_flattened_mut().chunks_exact_mut(Self::PITCH).zip(cells.as_chunks().0) {
-            let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
-            let (low, high) = (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
-            for (part, vector) in row.chunks_exact_mut(Self::LANES).zip([low.0, low.1, high.0, high.1]) {
-                vector.store_slice(part);
-            }
+    pub fn fill_row(&mut self, row: usize, [a, b, c, d]: [W::Vector<S>; 4]) {
+        let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
+        let (low, high) = (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
+        let row = &mut self.0.as_flattened_mut()[row * Self::PITCH..][..Self::PITCH];
+        for (part, vector) in row.chunks_exact_mut(Self::LANES).zip([low.0, low.1, high.0, high.1]) {
+            vector.store_slice(part);
         }
     }
 
