@@ -50,10 +50,10 @@ def test_a_file_from_h5z_zfp(path, mode, parameters):
     }
 
 
-@pytest.mark.parametrize("has_checksum", [False, True])
-def test_a_trailer_in_the_last_chunk_of_a_sparse_dataset(path, has_checksum):
-    with h5py.File(path, "w") as file:
-        options = {"chunks": (8, 8), "compression": Zfp(rate=8), "fillvalue": -999, "fletcher32": has_checksum}
+@pytest.mark.parametrize("more", [{}, {"fletcher32": True}, {"maxshape": (64, None)}], ids=str)
+def test_a_trailer_in_the_last_chunk_of_a_sparse_dataset(path, more):
+    with h5py.File(path, "w", libver="latest") as file:
+        options = {"chunks": (8, 8), "compression": Zfp(rate=8), "fillvalue": -999, **more}
         file.create_dataset("v", (64, 64), "f4", **options)[8:16, 8:16] = FIELD[0, :8, :8]
     found = info(path)
     assert (found["trailers"], found["missing"], found["bytes"]) == (False, [-999], 256)
@@ -122,6 +122,7 @@ def test_the_chosen_chunks_suit_any_shape():
         assert advice(shape, chunks, itemsize, is_fixed_rate=True) == []
 
 
-def test_a_short_axis_is_not_padded():
+def test_short_and_long_axes():
+    assert chunks_for((100_000, 100_000), 4) == (260, 4000)
     assert chunks_for((5, 721, 1440), 4) == (1, 721, 1440)
     assert chunks_for((512, 512, 3), 4) == (512, 512, 1)

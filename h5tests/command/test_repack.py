@@ -62,9 +62,10 @@ def test_a_netcdf_file_stays_valid(tool, tmp_path, monkeypatch):
 
     found = report("repack", plain, packed, "--accuracy", "0.01", **with_release(tool))["datasets"]
     assert {name for name in found if found[name]["result"] == "compressed"} == {"/sst", "/night/sst"}
+    assert {found[name]["reason"] for name in ["/lon", "/lon_bounds", "/depth"]} == {"a coordinate"}
     ncdump = process.program("ncdump")
     old, new = (process.run(ncdump, "-n", "file", "-v", "lon,basin,month", one).stdout for one in (plain, packed))
-    assert sorted(new.splitlines()) == sorted(old.splitlines())
+    assert new == old
     assert 'sst:_Filter = "32013' in process.run(ncdump, "-hs", packed).stdout
     dumped = process.run(ncdump, "-v", "/night/sst", packed).stdout.rpartition("sst =")[2]
     assert dumped.count("-999") == sst[0].mask.sum()
@@ -86,7 +87,8 @@ def test_a_netcdf_file_stays_valid(tool, tmp_path, monkeypatch):
 
 
 def test_all_else_arrives_as_it_was(tool, path, other):
-    with h5py.File(other, "w", userblock_size=512) as file:
+    with h5py.File(other, "w", userblock_size=512, libver=("v108", "v110")) as file:
+        file.attrs["large"] = np.arange(20_000)
         file.create_dataset("v", data=FIELD.astype(">f8"), fletcher32=True).attrs["note"] = ["a", "bc"]
         file.create_dataset("lossy", data=FIELD, chunks=(5, 30, 44), compression=Zfp(precision=9))
         file["group/again"], file["soft"], file["nowhere"] = file["v"], h5py.SoftLink("/v"), h5py.SoftLink("/none")
@@ -95,6 +97,9 @@ def test_all_else_arrives_as_it_was(tool, path, other):
         file["half"], file["complex"], file["flags"] = FIELD.astype("f2"), FIELD.astype("c8"), FIELD > 0
         file["scalar"], file["null"], file["none"], file["text"] = 1.5, h5py.Empty("f4"), np.zeros((0, 3)), "words"
         file["references"] = np.array([file["v"].ref, file["group"].ref], h5py.ref_dtype)
+        file["regions"] = np.array(
+            [file["v"].regionref[1:5, ::3], file["v"].regionref[FIELD > 50]], h5py.regionref_dtype
+        )
         file.create_dataset("unwritten", (40, 40), "f4", chunks=(8, 8), fillvalue=7)
     with open(other, "r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file")
@@ -106,6 +111,7 @@ def test_all_else_arrives_as_it_was(tool, path, other):
         assert 0 < files.largest_error(new["v"][...], FIELD) <= 0.01
         assert (list(new), new["v"].dtype, list(new["v"].attrs["note"])) == (list(old), ">f8", ["a", "bc"])
         assert new["group/again"] == new["soft"] == new[new["references"][0]] == new["v"]
+        assert new["v"][new["regions"][0]].shape == (4, 10, 44)
         for name in ["lossy", "table", "half", "complex", "flags", "scalar", "unwritten"]:
             assert new[name][...].tobytes() == old[name][...].tobytes()
 
@@ -131,7 +137,7 @@ def test_datasets_are_chosen_by_role_or_by_name(path, other):
         {"a/big": FIELD, "a/small": FIELD[0, 0], "a/count": FIELD.astype("i4"), "b": FIELD, "n": FIELD.astype("i8")},
     )
     found = report("repack", other, path, "--accuracy", "0.5", "--dataset", "a/", "--dataset", "/n")["datasets"]
-    reasons = {"/a/big": None, "/a/small": "under 1 KiB", "/a/count": "integers", "/b": "not selected", "/n": None}
+    reasons = {"/a/big": None, "/a/small": "under 8 KiB", "/a/count": "integers", "/b": "not selected", "/n": None}
     assert {name: one["reason"] for name, one in found.items()} == reasons
     with h5py.File(path) as file:
         modes = {name: h5zfp.info(file[name])["mode"] for name in reasons}

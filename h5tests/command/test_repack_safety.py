@@ -112,6 +112,12 @@ def test_a_damaged_input(folder):
         assert "h5repack failed" in refusal(*arguments(folder))
 
 
+def test_a_filter_that_only_h5py_has(folder):
+    write(folder / "in.h5", {"v": FIELD}, compression="lzf")
+    with untouched(folder):
+        assert "needs a plugin for its filter lzf" in refusal(*arguments(folder))
+
+
 def test_values_in_other_files_are_left_alone(folder):
     with h5py.File(folder / "in.h5", "r+") as file:
         file.create_dataset("raw", data=FIELD, external=str(folder / "values.bin"))

@@ -7,7 +7,8 @@ Shape = tuple[int, ...]
 _LEAST_BYTES, _AIM_BYTES = 1 << 20, 4 << 20
 # Outside these, a chunk's size costs enough time to be worth a word.
 _SMALL_BYTES, _LARGE_BYTES = 128 << 10, 32 << 20
-_LONGEST_OF_FOUR_AXES = 4096
+# Also the most that zfp's header allows a chunk with four axes.
+_LONG_AXIS = 4096
 
 
 def chunks_for(shape: Shape, itemsize: int) -> Shape:
@@ -22,11 +23,16 @@ def chunks_for(shape: Shape, itemsize: int) -> Shape:
     # A fourth axis is usually time, along which values differ most. It is taken only to fill the chunk.
     axes = axes[-3:] if math.prod(shape[axis] for axis in axes[-3:]) * itemsize >= _LEAST_BYTES else axes[-4:]
     chunks = [size if axis in axes else 1 for axis, size in enumerate(shape)]
+    # A very long axis is cut too, or reading a small region would decode a strip across the whole array.
+    for axis in axes[1:]:
+        longest = max(_LONG_AXIS, _AIM_BYTES // (itemsize * math.prod(chunks) // chunks[axis]))
+        if shape[axis] > longest:
+            chunks[axis] = _part_of(shape[axis], longest / 2, longest)
     for axis in axes:
         layer_bytes = itemsize * math.prod(chunks) // chunks[axis]
         room = _AIM_BYTES // layer_bytes
-        room = max(4, min(room, _LONGEST_OF_FOUR_AXES) if len(axes) == 4 else room)
-        if shape[axis] > room:
+        room = max(4, min(room, _LONG_AXIS) if len(axes) == 4 else room)
+        if chunks[axis] > room:
             chunks[axis] = _part_of(shape[axis], _LEAST_BYTES / layer_bytes, room)
     return tuple(chunks)
 

@@ -96,9 +96,7 @@ def named_missing(dataset: h5py.Dataset) -> list[Any]:
 
 def stored_chunks(dataset: h5py.Dataset) -> Iterator[tuple[tuple[int, ...], int, bytes]]:
     """The origin, the mask of skipped filters and the bytes of each chunk that has been written."""
-    # HDF5's own list of chunks has wrong origins for some indexes, so each origin is tried.
-    origins = itertools.product(*map(range, itertools.repeat(0), dataset.shape, dataset.chunks))
-    left = dataset.id.get_num_chunks()
+    origins, left = _possible_origins(dataset), dataset.id.get_num_chunks()
     while left and (origin := next(origins, None)):
         try:
             skipped, chunk = dataset.id.read_direct_chunk(origin)
@@ -108,6 +106,15 @@ def stored_chunks(dataset: h5py.Dataset) -> Iterator[tuple[tuple[int, ...], int,
         yield origin, skipped, chunk
     if left:
         raise OSError(f"{left} of the dataset's chunks cannot be read")
+
+
+def _possible_origins(dataset: h5py.Dataset) -> Iterator[tuple[int, ...]]:
+    # HDF5's list can have wrong origins if a later axis than the first is unlimited, and old releases have no list.
+    if None in dataset.maxshape[1:] or not hasattr(dataset.id, "chunk_iter"):
+        return itertools.product(*map(range, itertools.repeat(0), dataset.shape, dataset.chunks))
+    origins: list[tuple[int, ...]] = []
+    dataset.id.chunk_iter(lambda chunk: origins.append(chunk.chunk_offset))
+    return iter(origins)
 
 
 def _has_trailers(dataset: h5py.Dataset, on_read: Callable[[int], Any]) -> bool | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -50,7 +51,8 @@ def repack(program: str, source: Tree, plan: Plan, target: str) -> list[str]:
 
 
 def _run(program: str, source: str, changes: dict[str, Change], target: str) -> list[str]:
-    command = [program, "--minimum=1", "--sort_by=creation_order"]
+    # HDF5 1.8's format, which netCDF uses too, is the oldest that holds attributes of any size.
+    command = [program, "--low=1", "--minimum=1", "--sort_by=creation_order", "--enable-error-stack"]
     for name, change in changes.items():
         filters = [zfp_filter(change.compression.filter_options)] if change.compression else []
         filters += ["FLET"] if change.has_checksum else []
@@ -72,13 +74,30 @@ def _run(program: str, source: str, changes: dict[str, Change], target: str) -> 
             child.kill()
             child.wait()
         log.seek(0)
-        said = list(dict.fromkeys(filter(None, map(str.strip, log.read().decode(errors="replace").splitlines()))))
+        printed = log.read().decode(errors="replace")
+    said = list(dict.fromkeys(re.findall(r"^ ?(?!\S+-DIAG)(\S.*)", printed, re.MULTILINE)))
     if child.returncode:
-        is_full = shutil.disk_usage(os.path.dirname(target)).free < 1 << 20
-        told = [signal.strsignal(-child.returncode) or "killed"] if child.returncode < 0 else []
-        cause = "; ".join(told + said[:3]) or f"it exited with {child.returncode}, and gave no reason"
-        raise OSError(f"h5repack failed: {'the disk is full' if is_full else cause}")
+        raise OSError(f"{program} failed: {_cause(child.returncode, printed, said, target)}")
     return said
+
+
+def complaints(said: list[str]) -> list[str]:
+    """The first few lines that may tell why a copy is wrong."""
+    return [line for line in said if "stored exactly in a trailer" not in line][:3]
+
+
+def _cause(status: int, printed: str, said: list[str], target: str) -> str:
+    if shutil.disk_usage(os.path.dirname(target)).free < 1 << 20:
+        return "the disk is full"
+    if status < 0:
+        return signal.strsignal(-status) or f"signal {-status}"
+    if ours := [line.removeprefix("h5zfp: ") for line in complaints(said) if line.startswith("h5zfp: ")]:
+        return ours[-1]
+    # h5repack's own words give no reason. The first error stack ends with it.
+    steps = re.findall(r"^ +#\d+: .*?\(\): (.*)", "".join(printed.split("-DIAG")[1:2]), re.MULTILINE)
+    if any(re.search("bad version|unknown .*version|wrong version", step) for step in steps):
+        return f"the file's format is newer than its HDF5 ({steps[-1]}); put a newer h5repack first on PATH"
+    return "; ".join(dict.fromkeys([*complaints(said), *steps[:1], *steps[-1:]])) or f"it exited with {status}"
 
 
 def _run_renamed(program: str, source: Tree, changes: dict[str, Change], target: str) -> list[str]:

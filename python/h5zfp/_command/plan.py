@@ -16,8 +16,8 @@ from .output import naming
 from .tree import Tree, text
 from .values import bytes_of, check_filters, fill_of, in_type, missing_of
 
-# A chunk index alone takes more than this.
-_LEAST_BYTES = 1024
+# A chunk index alone takes about 3 KiB, so a smaller dataset would hardly shrink.
+_LEAST_BYTES = 8 << 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _left_by_default(dataset: h5py.Dataset, is_coordinate: bool) -> str | None:
         return "a coordinate"
     if dataset.dtype.kind != "f":
         return "integers"
-    return "under 1 KiB" if bytes_of(dataset) < _LEAST_BYTES else None
+    return f"under {_LEAST_BYTES >> 10} KiB" if bytes_of(dataset) < _LEAST_BYTES else None
 
 
 def _compression(dataset: h5py.Dataset, mode: dict[str, Any], missing: float | None) -> Change | str:

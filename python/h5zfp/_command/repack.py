@@ -3,7 +3,7 @@
 This runs h5repack, then checks that every dataset, link and attribute arrived, that the chosen datasets are compressed,
 and that their errors are within the bound. OUT appears only after that, and IN is never written.
 
-By default it compresses the float32 and float64 datasets of 1 KiB or more that are not coordinates. A dataset that
+By default it compresses the float32 and float64 datasets of 8 KiB or more that are not coordinates. A dataset that
 --dataset names may also be small, a coordinate, or of 32- or 64-bit integers. Each gets chunks that suit ZFP, loses its
 other filters but for a checksum, and keeps exactly the cells that hold its _FillValue or missing_value.
 
@@ -96,8 +96,8 @@ def _checked(source: Tree, draft: str, plan: Plan, said: list[str]) -> tuple[lis
             warnings = range_warnings(source, result, errors)
             stored = {name: result[name].id.get_storage_size() for name in errors}
     except FAILURES as error:
-        complaints = [line for line in said if "stored exactly in a trailer" not in line]
-        told = f" (h5repack said: {'; '.join(complaints[:3])})" if complaints else ""
+        complaints = h5repack.complaints(said)
+        told = f" (h5repack said: {'; '.join(complaints)})" if complaints else ""
         raise ValueError(f"nothing was written, since the copy failed its check: {cause_of(error)}{told}") from error
 
     def report(name: str) -> dict[str, Any]:

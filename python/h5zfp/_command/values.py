@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .. import read
 from .._elements import ELEMENTS
-from .._info import filters_of, named_missing
+from .._info import filters_of, mode_of, named_missing
 from .._library import check, ffi, lib
 from .output import naming
 from .tree import Tree, address_of
@@ -59,10 +59,11 @@ def missing_of(dataset: h5py.Dataset) -> list[Any]:
 
 
 def check_filters(dataset: h5py.Dataset) -> None:
-    """HDF5's own error for a missing filter does not say which."""
+    """Finds a missing filter, which HDF5's own error does not name, or a ZFP header that cannot be read."""
     for number, name in filters_of(dataset).items():
         if not h5py.h5z.filter_avail(number):
             raise ValueError(f"it needs filter {number} ({name}); add that plugin's folder to HDF5_PLUGIN_PATH")
+    mode_of(dataset)
 
 
 def slabs(first: h5py.Dataset, second: h5py.Dataset) -> Iterator[Slab]:
@@ -148,11 +149,21 @@ def same(first: Any, second: Any, trees: tuple[Tree, Tree]) -> bool:
     return bool(first.dtype == second.dtype and first.tobytes() == second.tobytes())
 
 
-def _target(reference: h5py.Reference, tree: Tree) -> tuple[str, bytes | None] | None:
+def _target(reference: h5py.Reference, tree: Tree) -> tuple[str, Any] | None:
     """None for a reference that leads nowhere."""
     try:
         name = tree.names[address_of(tree.file[reference].id)]
     except (KeyError, ValueError, OSError, RuntimeError):
         return None
     is_region = isinstance(reference, h5py.RegionReference)
-    return name, h5py.h5r.get_region(reference, tree.file.id).encode() if is_region else None
+    return name, _cells_of(h5py.h5r.get_region(reference, tree.file.id)) if is_region else None
+
+
+def _cells_of(region: h5py.h5s.SpaceID) -> Any:
+    """The region's stored form will not do, since it differs among HDF5's formats."""
+    match region.get_select_type():
+        case h5py.h5s.SEL_HYPERSLABS:
+            return region.get_select_hyper_blocklist().tolist()
+        case h5py.h5s.SEL_POINTS:
+            return region.get_select_elem_pointlist().tolist()
+    return region.get_select_npoints()

@@ -17,7 +17,7 @@ def verify(source: Tree, result: Tree, plan: Plan) -> dict[str, float]:
     """Raises an error for the first thing that is wrong, or gives each dataset's largest error."""
     for name in source.links | result.links:
         if name not in result.links:
-            raise ValueError(f"{name} did not arrive")
+            raise ValueError(f"{name} did not arrive{_plugin_hint(source, name)}")
         if source.links.get(name) != result.links[name]:
             raise ValueError(f"{name} does not lead where it did")
     if _user_block(source) != _user_block(result):
@@ -58,6 +58,13 @@ def _newly_invalid(numbers: Numbers) -> int:
             count += int(np.count_nonzero(was_valid & ~is_valid))
             bar.update(was_valid.size * dataset.dtype.itemsize)
     return count
+
+
+def _plugin_hint(source: Tree, name: str) -> str:
+    """h5repack leaves out what it cannot decode, and lacks even the LZF that h5py has built in."""
+    filters = filters_of(source[name]) if name in source.datasets else {}
+    plugins = [filters[number] for number in filters if number >= h5py.h5z.FILTER_RESERVED and number != FILTER_ID]
+    return f"; h5repack needs a plugin for its filter {plugins[0]} on HDF5_PLUGIN_PATH" if plugins else ""
 
 
 def _user_block(tree: Tree) -> bytes:
