@@ -18,6 +18,7 @@ from .._zfp import FILTER_ID
 from .output import progress
 from .plan import Change, Plan
 from .tree import Tree, address_of, open_tree, raw
+from .values import bytes_of
 
 HOW_TO_GET = "install HDF5's tools with `apt install hdf5-tools`, `dnf install hdf5` or `conda install hdf5`"
 
@@ -41,7 +42,7 @@ def zfp_filter(words: tuple[int, ...]) -> str:
 def repack(program: str, source: Tree, plan: Plan, target: str) -> list[str]:
     """Writes `target`, in a folder that is ours alone, and returns the lines that h5repack printed."""
     if all(map(can_name, plan.changes)):
-        said = _run(program, source.path, plan.changes, target)
+        said = _run(program, source, plan.changes, target)
     else:
         said = _run_renamed(program, source, plan.changes, target)
     lossy = [name for name in plan.reasons if mode_of(source[name])[0] not in (None, "reversible")]
@@ -50,7 +51,7 @@ def repack(program: str, source: Tree, plan: Plan, target: str) -> list[str]:
     return said
 
 
-def _run(program: str, source: str, changes: dict[str, Change], target: str) -> list[str]:
+def _run(program: str, source: Tree, changes: dict[str, Change], target: str) -> list[str]:
     # HDF5 1.8's format, which netCDF uses too, is the oldest that holds attributes of any size.
     command = [program, "--low=1", "--minimum=1", "--sort_by=creation_order", "--enable-error-stack"]
     for name, change in changes.items():
@@ -59,8 +60,10 @@ def _run(program: str, source: str, changes: dict[str, Change], target: str) -> 
         command += [f"--filter={name}:{step}" for step in filters or ["NONE"]]
         command.append(f"--layout={name}:CHUNK={shape_text(change.chunks)}")
     # A real path cannot look like an option.
-    arguments = [*map(raw, command), os.fsencode(os.path.realpath(source)), os.fsencode(target)]
-    environment = os.environ | {"H5ZFP_LOG": _INHERITED.get("H5ZFP_LOG", "warn")}
+    arguments = [*map(raw, command), os.fsencode(os.path.realpath(source.path)), os.fsencode(target)]
+    environment = (
+        {"H5TOOLS_BUFSIZE": str(_buffer_mib(source))} | os.environ | {"H5ZFP_LOG": _INHERITED.get("H5ZFP_LOG", "warn")}
+    )
 
     with tempfile.TemporaryFile() as log, progress("writing", None) as bar:
         child = subprocess.Popen(arguments, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
@@ -81,6 +84,13 @@ def _run(program: str, source: str, changes: dict[str, Change], target: str) -> 
     return said
 
 
+def _buffer_mib(source: Tree) -> int:
+    """h5repack maps a dataset to chunks cell by cell, many times more slowly, unless its buffer holds all of it."""
+    most = min(4 << 30, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4)
+    sizes = (bytes_of(source[name]) for name in source.datasets)
+    return max([32, *((size >> 20) + 1 for size in sizes if size <= most)])
+
+
 def complaints(said: list[str]) -> list[str]:
     """The first few lines that may tell why a copy is wrong."""
     return [line for line in said if "stored exactly in a trailer" not in line][:3]
@@ -89,6 +99,8 @@ def complaints(said: list[str]) -> list[str]:
 def _cause(status: int, printed: str, said: list[str], target: str) -> str:
     if shutil.disk_usage(os.path.dirname(target)).free < 1 << 20:
         return "the disk is full"
+    if status == -signal.SIGKILL:
+        return "it was killed; if memory ran out, set H5TOOLS_BUFSIZE=32 to keep its buffer at 32 MiB"
     if status < 0:
         return signal.strsignal(-status) or f"signal {-status}"
     if ours := [line.removeprefix("h5zfp: ") for line in complaints(said) if line.startswith("h5zfp: ")]:
@@ -111,9 +123,9 @@ def _run_renamed(program: str, source: Tree, changes: dict[str, Change], target:
         _move_links(file, source, aliases, back=False)
     with open_tree(copy) as renamed:
         changes = {renamed.names[address_of(source[name].id)]: change for name, change in changes.items()}
-    if not all(map(can_name, changes)):
-        raise ValueError(f"{source.path} has groups that are nested too deeply for h5repack")
-    said = _run(program, copy, changes, target)
+        if not all(map(can_name, changes)):
+            raise ValueError(f"{source.path} has groups that are nested too deeply for h5repack")
+        said = _run(program, renamed, changes, target)
     os.remove(copy)
     with h5py.File(target, "r+") as file:
         _move_links(file, source, aliases, back=True)

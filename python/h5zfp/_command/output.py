@@ -64,4 +64,4 @@ def print_json(report: dict[str, Any]) -> None:
 def progress(task: str, total_bytes: int | None) -> "tqdm[Any]":
     """A bar that appears on a terminal after a second, and leaves no trace."""
     units: dict[str, Any] = {"unit": "B", "unit_scale": True, "unit_divisor": 1024}
-    return tqdm(desc=task, total=total_bytes, disable=None, delay=1, leave=False, **units)
+    return tqdm(desc=task, total=total_bytes, disable=None, delay=1, miniters=0, leave=False, **units)
