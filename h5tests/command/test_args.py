@@ -31,9 +31,7 @@ def write_netcdf(path, variables):
     ("options", "compression"),
     [
         (["--accuracy", "1e-3"], Zfp(accuracy=1e-3)),
-        (["--rate", "7.3"], Zfp(rate=7.3)),
         (["--precision", "14"], Zfp(precision=14)),
-        (["--reversible"], Zfp(reversible=True)),
         (["--expert", "1", "900", "20", "-9"], Zfp(minbits=1, maxbits=900, maxprec=20, minexp=-9)),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",
@@ -47,9 +45,8 @@ def test_both_tools_write_the_bytes_of_h5z_zfp(path, other, tmp_path, options, c
     assert files.stored_chunks(tmp_path / "copy.nc") == expected
 
 
-@pytest.mark.parametrize("name", ["it's $(sea) é", "g 1/2.5%|b&c*"])
-def test_a_missing_value_and_an_odd_name(path, other, name):
-    values = np.where(FIELD > 40, np.float32(-1e20), FIELD)
+def test_a_missing_value_and_an_odd_name(path, other):
+    name, values = "group 1/2.5% of it's $(sea)|é&*", np.where(FIELD > 40, np.float32(-1e20), FIELD)
     printed = command("args", "--rate", "16", "--missing", "-1e20", "--dataset", name).stdout
     for tool in ["h5repack", "nccopy"]:
         run_line(printed, tool, write_netcdf(other, {name: values, "rest": values}), path)

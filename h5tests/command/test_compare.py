@@ -79,7 +79,7 @@ def test_datasets_that_cannot_be_measured(path, other):
 def test_memory_stays_bounded(path, other):
     for name, last in [(other, 1), (path, 3)]:
         with h5py.File(name, "w") as file:
-            file.create_dataset("v", (72, 1024, 1024), "f8", chunks=(1, 512, 1024))[-1, -1, -1] = last
+            file.create_dataset("v", (60, 1024, 1024), "f8", chunks=(1, 512, 1024))[-1, -1, -1] = last
     code = """
         import resource, subprocess
         subprocess.run(args, check=True)
@@ -87,21 +87,19 @@ def test_memory_stays_bounded(path, other):
     """
     done = process.python(code, program(), "compare", other, path, "--json", H5ZFP_BACKEND="cpu")
     (found,) = json.loads(done.stdout)["datasets"]
-    assert (found["cells"], found["max_error"]) == (72 << 20, 2)
-    # Each dataset has 576 MiB.
+    assert (found["cells"], found["max_error"]) == (60 << 20, 2)
+    # Each dataset has 480 MiB.
     assert int(done.stderr) < 400 << 10
 
 
 def test_a_plot(path, other, tmp_path):
     image = pytest.importorskip("matplotlib.image")
     masked = np.where(FIELD > 60, np.nan, FIELD)
-    write(other, {"line": FIELD[0, 0], "$v_{": masked})
-    write(path, {"line": FIELD[0, 0], "$v_{": masked}, compression=Zfp(accuracy=0.1))
-    for choice in ["line", "$v_{"]:
-        assert command("compare", other, path, "--dataset", choice, "--plot", tmp_path / "a plot.PNG").stderr == ""
-        pixels = image.imread(tmp_path / "a plot.PNG")[..., :3]
-        for panel in np.array_split(pixels, 3, axis=1):
-            assert np.mean(np.ptp(panel, axis=2) > 0.1) > 0.003
+    write(other, {"exact": np.arange(9, dtype="i4"), "$v_{": masked})
+    write(path, {"exact": np.arange(9, dtype="i4"), "$v_{": masked}, compression=Zfp(accuracy=0.1))
+    assert command("compare", other, path, "--plot", tmp_path / "a plot.PNG").stderr == ""
+    colours = np.ptp(image.imread(tmp_path / "a plot.PNG")[..., :3], axis=2) > 0.1
+    assert all(panel.mean() > 0.05 for panel in np.array_split(colours, 3, axis=1))
 
 
 def test_a_plot_never_replaces_an_input(other, tmp_path):

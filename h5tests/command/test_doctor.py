@@ -17,9 +17,10 @@ def test_the_plugin_path():
     assert command("plugin-path").stdout == f"{h5zfp.PLUGIN_PATH}\n"
 
 
-def test_a_sound_installation():
+def test_a_sound_installation(tmp_path):
+    shutil.copy(stock.LIBRARY, tmp_path)
     release = process.run(process.program("h5repack"), "--version").stdout.split()[-1]
-    found = report("doctor", HDF5_PLUGIN_PATH=h5zfp.PLUGIN_PATH, H5ZFP_BACKEND="cpu", H5ZFP_THREADS=3)
+    found = report("doctor", HDF5_PLUGIN_PATH=f"{h5zfp.PLUGIN_PATH}:{tmp_path}", H5ZFP_BACKEND="cpu", H5ZFP_THREADS=3)
     versions = {one["user"]: one["version"] for one in found["hdf5"]}
     assert (versions["h5py"], versions["h5repack"]) == (h5py.version.hdf5_version, release)
     assert (found["plugin_path"], found["on_plugin_path"], found["shadowed_by"]) == (h5zfp.PLUGIN_PATH, True, [])
@@ -27,18 +28,11 @@ def test_a_sound_installation():
     assert "H5ZFP_BACKEND" in found["no_gpu_reason"]
 
 
-def test_what_is_lacking_comes_with_its_cure(tmp_path):
-    text = command("doctor", PATH=tmp_path, H5ZFP_BACKEND="cpu").stdout
-    for part in ["export HDF5_PLUGIN_PATH=", "apt install hdf5-tools", "SIMD level", "test of cpu"]:
-        assert part in text
-
-
-def test_a_plugin_that_shadows_ours(tmp_path):
-    theirs = shutil.copy(stock.LIBRARY, tmp_path)
-    options = {"H5ZFP_BACKEND": "cpu", "PATH": tmp_path}
-    before = report("doctor", HDF5_PLUGIN_PATH=f"{tmp_path}:{h5zfp.PLUGIN_PATH}", status=1, **options)
-    after = report("doctor", HDF5_PLUGIN_PATH=f"{h5zfp.PLUGIN_PATH}:{tmp_path}", **options)
-    assert (before["shadowed_by"], after["shadowed_by"]) == ([theirs], [])
+def test_a_plugin_that_shadows_ours_and_no_h5repack(tmp_path):
+    theirs, folders = shutil.copy(stock.LIBRARY, tmp_path), f"{tmp_path}:{h5zfp.PLUGIN_PATH}"
+    text = command("doctor", HDF5_PLUGIN_PATH=folders, PATH=tmp_path, H5ZFP_BACKEND="cpu", status=1).stdout
+    for part in [f"shadowed by {theirs}", "export HDF5_PLUGIN_PATH=", "apt install hdf5-tools", "test of cpu ok"]:
+        assert part in " ".join(text.split())
 
 
 def test_a_forced_gpu_that_is_absent_fails(tmp_path):

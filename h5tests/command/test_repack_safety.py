@@ -5,8 +5,8 @@ import os
 import shlex
 import signal
 import subprocess
-import sys
 import time
+from operator import setitem
 
 import h5py
 import numpy as np
@@ -77,16 +77,19 @@ def test_a_missing_h5repack(folder):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        ("del file['count']", "/count did not arrive"),
-        ("del file['v'].attrs['units']", "/v: the attribute units did not arrive"),
-        ("file['count'][3] = 0", "/count: its values have changed"),
-        ("file['v'][1, 2, 3] += 0.1", "is above 0.01"),
-        ("file['v'][1, 2, 3] = float('nan')", "/v: 1 cells have become missing"),
+        (lambda file: file.pop("count"), "/count did not arrive"),
+        (lambda file: file["v"].attrs.pop("units"), "/v: the attribute units did not arrive"),
+        (lambda file: setitem(file["count"], 3, 0), "/count: its values have changed"),
+        (lambda file: setitem(file["v"], (1, 2, 3), FIELD[1, 2, 3] + 0.1), "is above 0.01"),
+        (lambda file: setitem(file["v"], (1, 2, 3), np.nan), "/v: 1 cells have become missing"),
     ],
+    ids=["dataset", "attribute", "integer", "error", "NaN"],
 )
 def test_a_wrong_copy_is_caught(folder, tmp_path, damage, cause):
-    code = f"import sys, h5py, h5zfp\nwith h5py.File(sys.argv[1], 'r+') as file: {damage}"
-    path = h5repack_then(tmp_path, f'{shlex.join([sys.executable, "-c", code])} "$out"')
+    with h5py.File(files.write(tmp_path / "wrong.h5", FIELD, Zfp(accuracy=0.01)), "r+") as file:
+        file["count"], file["v"].attrs["units"] = np.arange(9), "K"
+        damage(file)
+    path = h5repack_then(tmp_path, f'cp {shlex.quote(str(tmp_path / "wrong.h5"))} "$out"')
     with untouched(folder):
         assert cause in refusal(*arguments(folder), PATH=path)
 

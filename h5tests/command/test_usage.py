@@ -3,17 +3,23 @@
 import re
 
 import h5py
+import pytest
 
 from h5tests.support import fields, files, process
 
 from .tools import command, program, refusal, write
 
 
-def test_each_subcommand_has_help_with_examples():
+def test_each_subcommand_has_help_with_examples(capsys):
+    pytest.importorskip("tqdm")
+    from h5zfp._command import _parser
+
     names = re.findall(r"^    (\S+)", command().stdout, re.MULTILINE)
     assert names == ["doctor", "plugin-path", "info", "args", "repack", "compare"]
     for name in names:
-        assert f"h5zfp {name}" in command(name, "--help").stdout.partition("examples:")[2]
+        with pytest.raises(SystemExit, match="0"):
+            _parser().parse_args([name, "--help"])
+        assert f"h5zfp {name}" in capsys.readouterr().out.partition("examples:")[2]
 
 
 def test_inputs_that_cannot_be_read(tmp_path, path):
