@@ -1,11 +1,13 @@
 """Times whole-dataset reads and writes through h5py, beside H5Z-ZFP and a filter that does nothing (the ceiling).
 
 Speeds are GB/s of values, with the files in the page cache, and include HDF5 and any transfer to and from the GPU.
-Each contender has a fresh process for each number of cores. Reads are of H5Z-ZFP's file; the values read and the chunks
-written are compared with H5Z-ZFP's, bit for bit. H5Z-ZFP is timed on 16 MiB, or on one chunk if that is more.
+Each contender has a fresh process for each number of cores, and they take turns so that they meet the same machine.
+Reads are of H5Z-ZFP's file; the values read and the chunks written are compared with H5Z-ZFP's, bit for bit. H5Z-ZFP is
+timed on 16 MiB, or on one chunk if that is more.
 """
 
 import argparse
+import contextlib
 import itertools
 import multiprocessing
 import os
@@ -13,7 +15,7 @@ import re
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,7 +29,7 @@ from timing import CEILING, STOCK, Case, Result, fields
 KIB, MIB = 1 << 10, 1 << 20
 ALL_CORES = len(os.sched_getaffinity(0))
 # Small chunks are slow, and this many show their speed as well as more would.
-MOST_CHUNKS = 2048
+MOST_CHUNKS = 512
 BACKENDS, OPERATIONS, LOSSY = ["cpu", "gpu", "auto"], ["read", "write"], ["rate", "accuracy"]
 
 
@@ -42,6 +44,7 @@ class Table:
     size: int = 256 * MIB
     goal: tuple[list[str], dict[str, float]] | None = None
     """The contenders whose best the last backend is held against, and the least ratio for each mode."""
+    peers: tuple[str, ...] = (STOCK, CEILING)
 
     def cases(self, folder: Path) -> list[Case]:
         pairs = itertools.product(sorted(self.chunks), self.modes)
@@ -60,6 +63,7 @@ TARGETS = {
         [MIB, 8 * MIB],
         OPERATIONS,
         LOSSY,
+        128 * MIB,
         goal=([CEILING], dict.fromkeys(LOSSY, 0.75)),
     ),
     "auto": Table(
@@ -69,8 +73,9 @@ TARGETS = {
         [16 * KIB, 128 * KIB, MIB, 8 * MIB, 64 * MIB],
         OPERATIONS,
         LOSSY,
-        128 * MIB,
+        32 * MIB,
         (["cpu", "gpu"], dict.fromkeys(LOSSY, 0.9)),
+        peers=(),
     ),
 }
 
@@ -90,10 +95,9 @@ def size_text(size: int) -> str:
 
 def row(table: Table, case: Case, results: dict[str, Result]) -> dict[str, str]:
     speeds = {name: result.speed for name, result in results.items()}
-    cells = {name: f"{speeds[name]:.2f}" for name in (STOCK, CEILING)}
-    for name in table.backends:
-        speed = speeds[name]
-        cells[name] = f"{speed:.2f} ({speed / speeds[STOCK]:.1f}x, {speed / speeds[CEILING]:.0%})"
+    cells = {name: f"{speeds[name]:.2f}" for name in speeds}
+    for name in table.backends if table.peers else []:
+        cells[name] += f" ({speeds[name] / speeds[STOCK]:.1f}x, {speeds[name] / speeds[CEILING]:.0%})"
     # Even a forced GPU leaves some chunks to the CPU's encoder.
     cells["on GPU"] = ", ".join(f"{results[name].gpu_share:.0%}" for name in table.backends)
     cells["bits"] = (
@@ -106,24 +110,40 @@ def row(table: Table, case: Case, results: dict[str, Result]) -> dict[str, str]:
     return cells
 
 
-def run_table(table: Table, folder: Path, runs: int, has_gpu: bool) -> bool:
-    """Prints the table, and says whether all results were H5Z-ZFP's."""
-    cases, rows = table.cases(folder), []
-    work = (cases, table.operations, runs, has_gpu)
-    # These two use one thread, however many cores there are.
-    found = {name: in_fresh_process(timing.measure, name, min(table.cores), *work) for name in (STOCK, CEILING)}
-    for cores in sorted({min(cores, ALL_CORES) for cores in table.cores}):
-        found |= {name: in_fresh_process(timing.measure, name, cores, *work) for name in table.backends}
-        for operation, case in itertools.product(table.operations, cases):
-            conditions = {"cores": str(cores), "": operation, "mode": case.mode}
-            conditions |= {"chunk": size_text(case.chunk), "data": size_text(case.size)}
-            rows.append(conditions | row(table, case, {name: found[name][case, operation] for name in found}))
+def race(table: Table, folder: Path, cores: int, runs: int, has_gpu: bool) -> Iterator[dict[str, str]]:
+    with contextlib.ExitStack() as stack:
+        contenders = {name: stack.enter_context(processes(1)) for name in [*table.peers, *table.backends]}
 
-    against = f"; target: {table.backends[-1]} / {' or '.join(table.goal[0])}" if table.goal else ""
-    print(f"\n{table.title}: GB/s (times H5Z-ZFP, share of the ceiling){against}\n")
+        def together(step: str, argument: Case | str) -> dict[str, Any]:
+            futures = {name: process.submit(timing.step, step, argument) for name, process in contenders.items()}
+            return {name: future.result() for name, future in futures.items()}
+
+        for future in [process.submit(timing.become, name, cores, has_gpu) for name, process in contenders.items()]:
+            future.result()
+        for case in table.cases(folder):
+            together("load", case)
+            for operation in table.operations:
+                for step, process in itertools.product(["warm_up"] + ["run"] * runs, contenders.values()):
+                    process.submit(timing.step, step, operation).result()
+                conditions = {"cores": str(cores), "": operation, "mode": case.mode}
+                conditions |= {"chunk": size_text(case.chunk), "data": size_text(case.size)}
+                yield conditions | row(table, case, together("result", operation))
+
+
+def show(title: str, rows: list[dict[str, str]]) -> None:
+    print(f"\n{title}\n")
     widths = {name: max(len(name), *(len(cells[name]) for cells in rows)) for name in rows[0]}
     for cells in [{name: name for name in widths}, {name: "-" * width for name, width in widths.items()}, *rows]:
         print("|", " | ".join(cells[name].ljust(width) for name, width in widths.items()), "|", flush=True)
+
+
+def run_table(table: Table, folder: Path, runs: int, has_gpu: bool) -> bool:
+    """Prints the table, and says whether all results were H5Z-ZFP's."""
+    counts = sorted({min(cores, ALL_CORES) for cores in table.cores})
+    rows = [cells for cores in counts for cells in race(table, folder, cores, runs, has_gpu)]
+    ratios = " (times H5Z-ZFP, share of the ceiling)" if table.peers else ""
+    against = f"; target: {table.backends[-1]} / {' or '.join(table.goal[0])}" if table.goal else ""
+    show(f"{table.title}: GB/s{ratios}{against}", sorted(rows, key=lambda cells: (int(cells["cores"]), cells[""])))
     return all(cells["bits"] == "same" for cells in rows)
 
 
@@ -152,7 +172,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--modes", nargs="+", choices=[*LOSSY, "reversible"], default=LOSSY, help="rate 8; accuracy 1e-3 of the range")
     add("--size", type=byte_count, default=256 * MIB, help=f"of a dataset, up to {MOST_CHUNKS} chunks (default: 256M)")
     add("--field", choices=fields.real_names(), help="one in $H5ZFP_TEST_DATA/fields (default: turb_wmag_3d_f32)")
-    add("--runs", type=positive, default=3, help="timed runs, of which the best counts (default: 3)")
+    add("--runs", type=positive, default=5, help="timed runs, of which the best counts (default: 5)")
     return parser.parse_args()
 
 

@@ -79,7 +79,7 @@ class Job:
         self.case, self.is_ours = case, contender not in (STOCK, CEILING)
         size = min(case.size, max(STOCK_PART_BYTES, case.chunk)) if contender == STOCK else case.size
         self.values, self.compression, self.chunks = case.arguments(size)
-        self.input, self.output = case.path("stock.h5"), case.folder / "output.h5"
+        self.input, self.output = case.path("stock.h5"), case.folder / f"{contender}-output.h5"
         self.options: dict[str, object] = {}
         if contender == CEILING:
             kept = self.input.stat().st_size * case.chunk // case.size
@@ -113,34 +113,53 @@ def gpu_bytes() -> int:
     return counts["decoded_bytes"] + counts["encoded_bytes"]
 
 
-def measure(
-    contender: str, cores: int, cases: list[Case], operations: list[str], runs: int, has_gpu: bool
-) -> dict[tuple[Case, str], Result]:
-    """The best of `runs` runs of each operation on each case."""
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
-    if contender == STOCK:
-        stock.register()
-    elif contender == CEILING:
-        stock.register_plugin(ctypes.CDLL(str(CEILING_LIBRARY)))
-    else:
-        h5zfp.set_backend(contender)
+class Contender:
+    """The one contender of a process, whose steps `filter.py` calls through `step`."""
 
-    results, warmed = {}, set()
-    for case in cases:
-        job = Job(contender, case)
-        for operation in operations:
-            run = getattr(job, operation)
-            if contender == "auto" and has_gpu and (case.mode, operation) not in warmed:
-                deadline = time.monotonic() + (KERNEL_LOAD_SECONDS if warmed else CUDA_START_SECONDS)
-                while time.monotonic() < deadline:
-                    run()
-                warmed.add((case.mode, operation))
-            for _ in range({STOCK: 0, "auto": math.ceil(TRIAL_CHUNKS * case.chunk / case.size)}.get(contender, 1)):
+    def __init__(self, name: str, cores: int, has_gpu: bool) -> None:
+        self.name, self.has_gpu = name, has_gpu
+        self.warmed: set[tuple[str, str]] = set()
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+        if name == STOCK:
+            stock.register()
+        elif name == CEILING:
+            stock.register_plugin(ctypes.CDLL(str(CEILING_LIBRARY)))
+        else:
+            h5zfp.set_backend(name)
+
+    def load(self, case: Case) -> None:
+        self.job = Job(self.name, case)
+
+    def warm_up(self, operation: str) -> None:
+        case, run = self.job.case, getattr(self.job, operation)
+        if self.name == "auto" and self.has_gpu and (case.mode, operation) not in self.warmed:
+            deadline = time.monotonic() + (KERNEL_LOAD_SECONDS if self.warmed else CUDA_START_SECONDS)
+            while time.monotonic() < deadline:
                 run()
+            self.warmed.add((case.mode, operation))
+        for _ in range({STOCK: 0, "auto": math.ceil(TRIAL_CHUNKS * case.chunk / case.size)}.get(self.name, 1)):
+            run()
+        self.seconds: list[float] = []
+        self.gpu_bytes = gpu_bytes()
 
-            before = gpu_bytes()
-            seconds = min(run() for _ in range(runs))
-            gpu_share = (gpu_bytes() - before) / (runs * job.values.nbytes)
-            same = not job.is_ours or job.is_same_as_stock(operation)
-            results[case, operation] = Result(job.values.nbytes / seconds / 1e9, gpu_share, same)
-    return results
+    def run(self, operation: str) -> None:
+        self.seconds.append(getattr(self.job, operation)())
+
+    def result(self, operation: str) -> Result:
+        size = self.job.values.nbytes
+        gpu_share = (gpu_bytes() - self.gpu_bytes) / (len(self.seconds) * size)
+        same = not self.job.is_ours or self.job.is_same_as_stock(operation)
+        return Result(size / min(self.seconds) / 1e9, gpu_share, same)
+
+
+def become(name: str, cores: int, has_gpu: bool) -> None:
+    global contender
+    contender = Contender(name, cores, has_gpu)
+
+
+def step(name: str, argument: Case | str) -> Result | None:
+    result: Result | None = getattr(contender, name)(argument)
+    return result
+
+
+contender: Contender

@@ -93,12 +93,20 @@ impl BitBuffer {
         Ok(result)
     }
 
-    pub fn append(&mut self, other: &Self) -> Result<()> {
-        let whole = (other.len / 64) as usize;
-        self.write(other.len, |writer| {
-            other.words[..whole].iter().for_each(|&word| writer.put(word, 64));
-            writer.put(other.words.get(whole).copied().unwrap_or(0), other.len as u32 % 64);
-        })
+    /// Appends `others`, with one allocation.
+    pub fn append<'a>(&mut self, others: impl Iterator<Item = &'a Self> + Clone) -> Result<()> {
+        grow(&mut self.words, ((self.len + others.clone().map(Self::position).sum::<u64>()) / 64) as usize + 2)?;
+        for other in others.filter(|other| other.len > 0) {
+            let (theirs, shift) = (&other.words[..other.len.div_ceil(64) as usize], self.len % 64);
+            let (own, spill) = (&mut self.words[(self.len / 64) as usize..], |word: u64| word >> 1 >> (63 - shift));
+            own[0] = own[0] & low_bits(shift as u32) | theirs[0] << shift;
+            for ((word, &earlier), &later) in own[1..].iter_mut().zip(theirs).zip(&theirs[1..]) {
+                *word = spill(earlier) | later << shift;
+            }
+            own[theirs.len()] = spill(theirs[theirs.len() - 1]);
+            self.len += other.len;
+        }
+        Ok(())
     }
 
     /// Appends bytes, starting at the next whole byte.

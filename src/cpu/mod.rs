@@ -105,11 +105,10 @@ impl Codec {
             simd::encode(self, source, self.piece(task, tasks), self.is_guarded().then_some(&mut guard), &mut bits)?;
             Ok((bits, guard))
         });
-        let mut pieces = pieces.into_iter();
-        let (mut bits, mut guard) = pieces.next().expect("there is at least one task")?;
-        for piece in pieces {
-            let (more_bits, mut more) = piece?;
-            bits.append(&more_bits)?;
+        let mut pieces = pieces.into_iter().collect::<Result<Vec<_>>>()?;
+        let (mut bits, mut guard) = pieces.remove(0);
+        bits.append(pieces.iter().map(|piece| &piece.0))?;
+        for (_, mut more) in pieces {
             guard.patches.append(&mut more.patches);
             guard.misleads |= more.misleads;
         }
