@@ -61,7 +61,8 @@ pub fn settings() -> &'static Settings {
             log: choice("H5ZFP_LOG", &verbosities),
             threads: number("H5ZFP_THREADS", 1..=1024).unwrap_or_else(own_cores),
             device: number("H5ZFP_DEVICE", 0..=1024),
-            local_rank: launcher(&["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"]).unwrap_or(0),
+            local_rank: launcher(&["LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"])
+                .unwrap_or(0),
             level: choice("H5ZFP_SIMD", &[("auto", Level::best())].into_iter().chain(levels).collect::<Vec<_>>()),
             round_last: choice("H5ZFP_ROUNDING", &[("never", false), ("last", true)]),
             trailer: choice("H5ZFP_TRAILER", &[("on", true), ("off", false)]),
@@ -96,7 +97,7 @@ fn number(name: &str, range: std::ops::RangeInclusive<usize>) -> Option<usize> {
     number
 }
 
-/// A number that one of the MPI launchers sets.
+/// A number that `torchrun` or one of the MPI launchers sets.
 fn launcher(names: &[&str]) -> Option<usize> {
     names.iter().find_map(|name| text(name)?.parse().ok())
 }
@@ -105,7 +106,10 @@ fn launcher(names: &[&str]) -> Option<usize> {
 fn own_cores() -> usize {
     let usable = std::thread::available_parallelism().map_or(1, usize::from);
     let slurm = || tasks_on_node(&text("SLURM_STEP_TASKS_PER_NODE")?, launcher(&["SLURM_NODEID"])?);
-    let ranks = launcher(&["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"]).or_else(slurm).unwrap_or(1).max(1);
+    let ranks = launcher(&["LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"])
+        .or_else(slurm)
+        .unwrap_or(1)
+        .max(1);
     // A rank that is bound to cores has them to itself: what the ranks share is the launcher's cores, or a quota.
     let [own, launchers] = allowed_cores();
     let shared = if usable < own { usable } else { launchers.max(usable) };

@@ -15,9 +15,10 @@ def get_backend() -> Backend:
 
 def set_backend(backend: Backend) -> None:
     """Overrides `H5ZFP_BACKEND` for this process. The results are the same on every backend."""
-    if backend not in _BACKENDS:
+    name = str(backend).strip().lower()
+    if name not in _BACKENDS:
         raise ValueError(f"the backend {backend!r} is not one of {', '.join(_BACKENDS)}")
-    check(lib.h5zfp_set_backend(_BACKENDS.index(backend)))
+    check(lib.h5zfp_set_backend(_BACKENDS.index(name)))
 
 
 def stats() -> dict[str, dict[str, int]]:

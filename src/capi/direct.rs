@@ -1,7 +1,9 @@
 //! Direct reads and writes, and device memory for their results.
 #![allow(non_camel_case_types)]
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::time::{Duration, Instant};
 
 use h5zfp::dataset::Call;
 use h5zfp::format::{Axis, Element};
@@ -10,6 +12,9 @@ use h5zfp::{Error, Result};
 
 use crate::binding::h5zfp_hdf5;
 use crate::{required, status_of};
+
+/// Asking Python whether to stop takes its lock, which a busy thread keeps for 5 ms.
+const BETWEEN_QUESTIONS: Duration = Duration::from_millis(50);
 
 /// The caller's side of a direct read or write. `include/h5zfp.h` explains the fields.
 #[repr(C)]
@@ -37,6 +42,8 @@ unsafe fn direct(
         let (start, step) = (entry(start, axis).unwrap_or(0), entry(step, axis).unwrap_or(1));
         Axis { start, step, count: entry(count, axis).unwrap_or(size.saturating_sub(start).div_ceil(step.max(1))) }
     };
+    let asked = Cell::new(Instant::now());
+    let is_time_to_ask = || (asked.get().elapsed() > BETWEEN_QUESTIONS).then(|| asked.set(Instant::now())).is_some();
     status_of(|| {
         let array = required(array, "array")?;
         let element = Element::all().find(|&element| element as c_int == array.r#type);
@@ -57,7 +64,7 @@ unsafe fn direct(
                 (!array.strides.is_null())
                     .then(|| (0..rank).flat_map(|at| entry(array.strides.cast(), at)).map(usize::cast_signed).collect())
             },
-            should_stop: &|| should_stop.is_some_and(|ask| ask() != 0),
+            should_stop: &|| should_stop.is_some_and(|ask| is_time_to_ask() && ask() != 0),
         })
     })
 }

@@ -80,7 +80,12 @@ impl<'a> ZfpChunks<'a> {
         };
         // HDF5 knows best what an absent chunk holds, and fails here if it is its index that is damaged.
         let Some((length, bytes, skipped)) = found else {
-            return job.dataset.read(&tile.first_cell()).map(Content::Fill);
+            let value = job.dataset.read(&tile.first_cell())?;
+            // Asking HDF5 for a chunk fails alike when there is none and when the disk falters. Now it has the index.
+            if addresses.is_none() && job.dataset.stored_bytes(&tile.origin) > 0 {
+                return Err(Error::Io(format!("HDF5 failed to look up the chunk at {:?}", tile.origin)));
+            }
+            return Ok(Content::Fill(value));
         };
         let stored = Stored { bytes, length, has_checksum: self.has_checksum && skipped & 2 == 0 };
         Ok(if skipped & 1 == 0 { Content::Coded(stored) } else { Content::Raw(stored) })

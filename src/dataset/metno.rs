@@ -1,5 +1,6 @@
 //! The filter and the direct calls for `hdf5-metno` datasets and `ndarray` arrays.
 
+use std::fmt::Display;
 use std::sync::LazyLock;
 
 use hdf5_metno::sync::sync;
@@ -47,8 +48,8 @@ pub fn with_zfp(builder: DatasetBuilder, mode: Mode) -> Result<DatasetBuilder> {
 
 /// Reads a selection, such as `..` or `(10..200, .., 3)`, on all cores or the GPU. Floats are rounded to `T`, and
 /// integers saturate.
-pub fn read<T: Value>(dataset: &Dataset, selection: impl Into<Selection>) -> Result<ArrayD<T>> {
-    let selection = selection.into();
+pub fn read<T: Value>(dataset: &Dataset, selection: impl TryInto<Selection, Error: Display>) -> Result<ArrayD<T>> {
+    let selection: Selection = selection.try_into().map_err(refused)?;
     let mut array = ArrayD::default(selection.out_shape(dataset.shape()).map_err(refused)?);
     read_into(dataset, selection, array.view_mut()).map(|()| array)
 }
@@ -56,21 +57,27 @@ pub fn read<T: Value>(dataset: &Dataset, selection: impl Into<Selection>) -> Res
 /// As [`read`], into an array of the selection's shape.
 pub fn read_into<T: Value>(
     dataset: &Dataset,
-    selection: impl Into<Selection>,
+    selection: impl TryInto<Selection, Error: Display>,
     mut array: ArrayViewMutD<T>,
 ) -> Result<()> {
     let address = array.as_mut_ptr() as usize;
     // SAFETY: the array is ours alone, and `call` checks its shape.
-    call(dataset, selection.into(), address, &array.view(), |call| unsafe { call.read() })
+    call(dataset, selection.try_into().map_err(refused)?, address, &array.view(), |call| unsafe { call.read() })
 }
 
 /// Writes an array of the dataset's type, and of the selection's shape, as the filter would store it.
-pub fn write<T: Value>(dataset: &Dataset, selection: impl Into<Selection>, array: ArrayViewD<T>) -> Result<()> {
+pub fn write<T: Value>(
+    dataset: &Dataset,
+    selection: impl TryInto<Selection, Error: Display>,
+    array: ArrayViewD<T>,
+) -> Result<()> {
     // SAFETY: the array is borrowed, and `call` checks its shape.
-    call(dataset, selection.into(), array.as_ptr() as usize, &array, |call| unsafe { call.write() })
+    call(dataset, selection.try_into().map_err(refused)?, array.as_ptr() as usize, &array, |call| unsafe {
+        call.write()
+    })
 }
 
-fn refused(error: hdf5_metno::Error) -> Error {
+fn refused(error: impl Display) -> Error {
     Error::Refused(error.to_string())
 }
 

@@ -9,13 +9,13 @@ mod read;
 mod tiles;
 mod write;
 
-use crate::Result;
 use crate::engine::Array;
 use crate::error::refuse;
 use crate::format::{Axis, Element};
 use crate::gpu::Device;
 use crate::hdf5::{Api, Dataset, Hid};
 use crate::settings::{Backend, backend};
+use crate::{Error, Result};
 use chunks::ZfpChunks;
 use tiles::Selection;
 
@@ -45,6 +45,12 @@ struct Job<'a> {
     element: Element,
     array: Array,
     should_stop: &'a dyn Fn() -> bool,
+}
+
+impl Job<'_> {
+    fn may_go_on(&self) -> Result<()> {
+        if (self.should_stop)() { Err(Error::Interrupted) } else { Ok(()) }
+    }
 }
 
 impl Call<'_> {

@@ -1,6 +1,7 @@
 //! Overlaps the calling thread's HDF5 calls with the workers' reading, copying and coding, in bounded memory.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, mpsc};
 
 use super::Job;
@@ -8,10 +9,10 @@ use crate::cpu::pool;
 use crate::engine::Scratch;
 use crate::error::shielded;
 use crate::settings::settings;
-use crate::{Error, Result, lock};
+use crate::{Result, lock};
 
-/// A batch's memory is held up to this many times over: as fetched, as staged, and as queued behind a running one.
-const COPIES: usize = 4;
+/// The batches for each worker that have been made and not finished. One more is held where the worker stages it.
+const QUEUED: usize = 3;
 
 /// How a job is shared out.
 pub struct Plan {
@@ -36,11 +37,17 @@ impl Plan {
         // A launch wants tens of megabytes; on the host, small batches end together and answer Ctrl-C soon.
         let ample = if job.array.device.is_some() { 64 << 20 } else { 4 << 20 };
         let chunks = chunks.div_ceil(workers).min(ample / chunk_bytes).clamp(1, 4096);
-        Self { workers, threads: if workers == 1 { threads } else { 1 }, bytes: memory / workers / COPIES, chunks }
+        let bytes = memory / workers / (QUEUED + 1);
+        Self { workers, threads: if workers == 1 { threads } else { 1 }, bytes, chunks }
+    }
+
+    /// What an item's `bytes` count for in [`Self::run`] if they are held only while its batch is worked on.
+    pub fn held_at_work(bytes: usize) -> usize {
+        bytes.div_ceil(QUEUED)
     }
 
     /// Makes batches of `items`, each of which comes with the bytes that it will hold. Runs `work` on the workers, and
-    /// `finish` on this thread, as `items` is.
+    /// `finish` on this thread, as `items` is. It gets the results in order, so that a file's layout never varies.
     pub fn run<I: Send, R: Send>(
         &self,
         job: &Job,
@@ -59,7 +66,7 @@ impl Plan {
                 batch.push(item);
                 bytes += more;
             }
-            if (job.should_stop)() { Err(Error::Interrupted) } else { Ok((!batch.is_empty()).then_some(batch)) }
+            job.may_go_on().map(|()| (!batch.is_empty()).then_some(batch))
         };
 
         let spare = Mutex::new(Vec::new());
@@ -72,26 +79,27 @@ impl Plan {
         // With a core for each worker, one of them is this thread, and a second batch waits for each of the others.
         let is_worker = self.workers == settings().threads || self.workers == 1;
         let room = if is_worker { 2 * (self.workers - 1) } else { self.workers };
-        let ((sender, results), is_over) = (mpsc::channel(), &AtomicBool::new(false));
+        let (unfinished, is_over) = (&AtomicUsize::new(0), &AtomicBool::new(false));
         pool::scope(room > 0, |spawn| {
-            let (mut running, _ends) = (0, SetOnDrop(is_over));
+            let (mut results, _ends) = (VecDeque::new(), SetOnDrop(is_over));
+            let mut finish = |result: mpsc::Receiver<Result<R>>| finish(result.recv().expect("each task answers")?);
             while let Some(batch) = next_batch()? {
-                for result in results.try_iter() {
-                    running -= 1;
-                    finish(result?)?;
+                if results.len() == if is_worker { QUEUED * self.workers } else { room } {
+                    results.pop_front().map_or(Ok(()), &mut finish)?;
                 }
-                if running == room && is_worker {
-                    finish(work(batch)?)?;
-                    continue;
-                } else if running == room {
-                    running -= 1;
-                    finish(results.recv().expect("we hold a sender")?)?;
+                let (sender, result) = mpsc::sync_channel(1);
+                let task = move || {
+                    _ = (!is_over.load(Relaxed)).then(|| sender.send(work(batch)));
+                    unfinished.fetch_sub(1, Relaxed);
+                };
+                if unfinished.fetch_add(1, Relaxed) >= room && is_worker {
+                    task()
+                } else {
+                    spawn(Box::new(task))
                 }
-                let sender = sender.clone();
-                spawn(Box::new(move || _ = (!is_over.load(Relaxed)).then(|| sender.send(work(batch)))));
-                running += 1;
+                results.push_back(result);
             }
-            results.iter().take(running).try_for_each(|result| finish(result?))
+            results.into_iter().try_for_each(finish)
         })
     }
 }

@@ -1,11 +1,11 @@
 //! Datasets that cannot go round the filter pipeline pass through `H5Dread` and `H5Dwrite`, a slab at a time.
 
 use super::Job;
+use crate::Result;
 use crate::engine::{Place, Plain};
 use crate::error::grow;
 use crate::format::Axis;
 use crate::settings::settings;
-use crate::{Error, Result};
 
 impl Job<'_> {
     /// Cells as HDF5 gives them, in the file's byte order.
@@ -29,9 +29,7 @@ impl Job<'_> {
         part_sizes.iter_mut().rev().filter(|size| **size > 1).skip(4).for_each(|size| *size = 1);
 
         for slab in self.selection.tiles(&sizes) {
-            if (self.should_stop)() {
-                return Err(Error::Interrupted);
-            }
+            self.may_go_on()?;
             let (within, mut offset) = (self.selection.within(&slab), 0);
             let part = |tile| {
                 let place = within.locate(&tile, &part_sizes).1;

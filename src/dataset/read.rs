@@ -53,7 +53,10 @@ pub unsafe fn read(job: &Job, chunks: &ZfpChunks) -> Result<()> {
             (job.array.address as *mut MaybeUninit<u8>, job.selection.cells() * job.array.element.bytes());
         platform::advise_huge_pages(start.cast(), bytes);
         // SAFETY: as above; every byte of a dense array is about to be written.
-        pool::touch_pages(unsafe { std::slice::from_raw_parts_mut(start, bytes) }, settings().threads);
+        for part in unsafe { std::slice::from_raw_parts_mut(start, bytes) }.chunks_mut(1 << 30) {
+            job.may_go_on()?;
+            pool::touch_pages(part, settings().threads);
+        }
     }
 
     // Beside its stream, a chunk on a device needs an offset for each block, and a tile unless it goes straight in.
@@ -61,7 +64,7 @@ pub unsafe fn read(job: &Job, chunks: &ZfpChunks) -> Result<()> {
     let overhead = offsets + if job.array.device.is_some() && transfer.is_direct() { 0 } else { header.chunk_bytes() };
     let items = job.selection.tiles(chunks.sizes).map(|tile| {
         let content = chunks.content(job, &tile, addresses.as_ref())?;
-        let bytes = content.stored_bytes() + overhead;
+        let bytes = content.stored_bytes() + Plan::held_at_work(overhead);
         Ok(((content, job.selection.locate(&tile, chunks.sizes)), bytes))
     });
     let in_file_order = job.stored(&[], [0; 4]);

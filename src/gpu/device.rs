@@ -75,7 +75,13 @@ fn start() -> Result<usize> {
             return unusable("no NVIDIA driver was found");
         }
         STARTED_BY.store(std::process::id(), Ordering::Relaxed);
-        result::init()?;
+        match result::init() {
+            // The driver's answer when another library, such as PyTorch, had started it in the parent.
+            Err(DriverError(sys::CUresult::CUDA_ERROR_NOT_INITIALIZED)) => {
+                return unusable("CUDA cannot start; if this process was forked, start workers with spawn");
+            }
+            started => started?,
+        }
         let mut version = 0;
         // SAFETY: the pointer is to a live integer.
         unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;

@@ -1,10 +1,11 @@
 //! Device memory, and pinned host memory. The device's context must be current whenever these grow or are dropped.
 
-use cudarc::driver::result;
+use cudarc::driver::sys::CUresult;
+use cudarc::driver::{DriverError, result};
 
 use super::Device;
 use super::device::{Handle, is_forked};
-use crate::Result;
+use crate::{Error, Result};
 
 /// A place in device memory.
 pub type Address = u64;
@@ -86,8 +87,12 @@ impl DeviceArray {
     pub fn new(device: &'static Device, bytes: usize) -> Result<Self> {
         // Packed elements are stored a word at a time.
         // SAFETY: allocating has no preconditions.
-        device.with_context(|| {
-            Ok(Self { device, address: unsafe { result::malloc_sync(bytes.max(1).next_multiple_of(4)) }? })
+        device.with_context(|| match unsafe { result::malloc_sync(bytes.max(1).next_multiple_of(4)) } {
+            Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => {
+                let free = result::mem_get_info()?.0;
+                Err(Error::Gpu(format!("out of memory: the array takes {bytes} bytes, and {free} are free")))
+            }
+            address => Ok(Self { device, address: address? }),
         })
     }
 }
@@ -95,8 +100,8 @@ impl DeviceArray {
 impl Drop for DeviceArray {
     fn drop(&mut self) {
         if !is_forked() {
-            // SAFETY: the memory is ours. Waiting first covers any stream that a framework has queued work on.
             _ = self.device.with_context(|| {
+                // SAFETY: the memory is ours. Waiting first covers any stream that a framework has queued work on.
                 Ok(result::ctx::synchronize().and_then(|()| unsafe { result::free_sync(self.address) })?)
             });
         }

@@ -22,13 +22,15 @@ enum {
   SUCCESS,
   INVALID_VALUE,
   OUT_OF_MEMORY,
+  NOT_INITIALIZED,
   NO_DEVICE = 100,
   INVALID_CONTEXT = 201,
   INVALID_PTX = 218,
   NOT_FOUND = 500,
   LAUNCH_FAILED = 719
 };
-constexpr size_t PAGE = 4096;
+constexpr size_t PAGE = 4096, MEMORY = size_t(1) << 36;
+constexpr intptr_t OWN_STREAM = 16;
 
 struct Allocation {
   size_t bytes;
@@ -79,7 +81,13 @@ int check_range(char *address, size_t bytes) {
 } // namespace
 
 extern "C" {
-int cuInit(unsigned) { return started_by = started_by ?: getpid(), has_fault("no-device") ? NO_DEVICE : SUCCESS; }
+// For tests: the latest stream that was waited for, of those that this driver did not create.
+intptr_t fake_cuda_awaited_stream;
+
+int cuInit(unsigned) {
+  started_by = started_by ?: getpid();
+  return started_by != getpid() ? NOT_INITIALIZED : has_fault("no-device") ? NO_DEVICE : SUCCESS;
+}
 int cuDriverGetVersion(int *version) { return *version = has_fault("old-driver") ? 11040 : 12000, SUCCESS; }
 int cuGetErrorString(int error, const char **text) {
   return *text = error == OUT_OF_MEMORY ? "out of memory" : "simulated failure", SUCCESS;
@@ -102,13 +110,16 @@ int cuCtxGetCurrent(intptr_t *context) {
 }
 int cuCtxSynchronize() { return check_context(); }
 
-int cuStreamCreate(intptr_t *stream, unsigned) { return *stream = 16, check_context(); }
-int cuStreamSynchronize(intptr_t) { return check_context(); }
+int cuStreamCreate(intptr_t *stream, unsigned) { return *stream = OWN_STREAM, check_context(); }
+int cuStreamSynchronize(intptr_t stream) {
+  if (stream != OWN_STREAM) fake_cuda_awaited_stream = stream;
+  return check_context();
+}
 int cuStreamDestroy_v2(intptr_t) { return check_context(); }
 
 int cuMemAlloc_v2(char **address, size_t bytes) {
   if (check_context() || !bytes) return check_context() ?: INVALID_VALUE;
-  if (has_fault("no-memory") || !(*address = allocate(bytes))) return OUT_OF_MEMORY;
+  if (has_fault("no-memory") || bytes > MEMORY || !(*address = allocate(bytes))) return OUT_OF_MEMORY;
   const std::lock_guard lock(mutex);
   return allocations[*address] = {bytes, int(contexts.stack[contexts.depth - 1] - 1)}, SUCCESS;
 }
@@ -116,6 +127,13 @@ int cuMemAlloc_v2(char **address, size_t bytes) {
 int cuMemFree_v2(char *address) {
   const std::lock_guard lock(mutex);
   return release(address, allocations.at(address).bytes), allocations.erase(address), check_context();
+}
+
+int cuMemGetInfo_v2(size_t *free, size_t *total) {
+  const std::lock_guard lock(mutex);
+  *free = *total = MEMORY;
+  for (const auto &[address, allocation] : allocations) *free -= allocation.bytes;
+  return check_context();
 }
 
 int cuPointerGetAttribute(int *device, int, char *address) {
