@@ -65,6 +65,19 @@ def gpu(set_backend):
             pytest.skip(str(error))
 
 
+@pytest.fixture
+def simulated_gpu(gpu):
+    """For what a real GPU cannot be made to do."""
+    if not cuda.IS_SIMULATED:
+        pytest.skip("this needs the simulated GPU")
+
+
+@pytest.fixture
+def real_gpu(gpu):
+    if cuda.IS_SIMULATED:
+        pytest.skip("this needs a real GPU")
+
+
 @pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.gpu] * (name != "cpu")) for name in ROUTES])
 def route(request, set_backend):
     route = ROUTES[request.param]

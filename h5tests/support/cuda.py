@@ -31,6 +31,12 @@ def call(name, *arguments, ordinal=0):
     assert (status, driver().cuCtxSynchronize(), driver().cuCtxPopCurrent_v2(ctypes.byref(context))) == (0, 0, 0)
 
 
+def free_bytes():
+    free, total = ctypes.c_size_t(), ctypes.c_size_t()
+    call("cuMemGetInfo_v2", ctypes.byref(free), ctypes.byref(total))
+    return free.value
+
+
 def is_allocated(address):
     found = ctypes.byref(ctypes.c_int())
     return driver().cuPointerGetAttribute(found, _DEVICE_ORDINAL, ctypes.c_void_p(address)) == 0
@@ -49,11 +55,15 @@ class Array:
     """Another library's copy of `values`, which speaks only `__cuda_array_interface__`."""
 
     def __init__(self, values, ordinal=0):
-        self._host, address = np.array(values, values.dtype.newbyteorder("="), order="C"), ctypes.c_size_t()
+        self._host, address = np.asarray(values, values.dtype.newbyteorder("="), order="C"), ctypes.c_size_t()
         call("cuMemAlloc_v2", ctypes.byref(address), (values.nbytes + 4) // 4 * 4, ordinal=ordinal)
         weakref.finalize(self, call, "cuMemFree_v2", address.value).atexit = False
         call("cuMemcpyHtoDAsync_v2", address.value, self._host.ctypes.data, values.nbytes, 0, ordinal=ordinal)
         self.__cuda_array_interface__ = self._host.__array_interface__ | {"data": (address.value, False)}
+
+    @property
+    def shape(self):
+        return self.__cuda_array_interface__["shape"]
 
     def view(self, index=lambda values: values, **changes):
         """The view that `index` takes of a NumPy array, with `changes` to its interface."""

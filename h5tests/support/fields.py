@@ -34,7 +34,7 @@ def real(name):
 
 def mirror_tiled(values, shape):
     """`values`, cut or repeated to `shape`. Mirroring leaves no seam for the compressor to pay for."""
-    for axis, size in enumerate(shape):
+    for axis, size in reversed(list(enumerate(shape))):
         forward = np.arange(values.shape[axis])
         values = values.take(np.resize(np.concatenate([forward, forward[::-1]]), size), axis)
     return values
