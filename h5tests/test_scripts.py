@@ -37,3 +37,10 @@ def test_the_benchmark_checks_each_row_against_stock():
     output = script("filter.py", "--size=1M", "--chunks=64K", "--backends=cpu", "--runs=1").stdout
     rows = [line.split() for line in output.splitlines() if "64 KiB" in line]
     assert [row[-2] for row in rows] == ["same"] * 4
+
+
+def test_the_direct_benchmark_checks_each_row_against_stock():
+    output = script(
+        "direct.py", "--size=1M", "--chunk=64K", "--modes=rate", "--runs=1", "--rows", "cpu", "plane"
+    ).stdout
+    assert [line.split("|")[-3].strip() for line in output.splitlines() if "rate (" in line] == ["same"] * 4
