@@ -1,20 +1,26 @@
 # make build      build the library and its wheel, and install that in .venv
 # make demo       compress a field and read it back, beside H5Z-ZFP; FILE=x.npy takes yours
 # make test       set up, then run every linter and test
-# make bench      time the codec, and the filter through h5py; ARGS goes to benches/filter.py
+# make bench      time the codec, the filter through h5py, and direct calls; ARGS goes to benches/filter.py
+# make cuzfp      build LLNL's CUDA back end, the peer in benches/gpu.rs
 # make gpu-pack   pack the tests and benchmarks for a GPU machine that has no Rust and no network
 # make test-pip   check `pip install git+file://...` from scratch
 
 PYTHON ?= python3
 # The Python of the machine that will run the pack.
 PACK_PYTHON ?= 3.12
+# The GPU that cuZFP is built for.
+CUZFP_ARCH ?= sm_90
 
 BIN := .venv/bin
 DEBIAN_PACKAGES := hdf5-tools libhdf5-dev netcdf-bin libnetcdf-dev gfortran cmake pkg-config \
                    libhdf5-openmpi-dev openmpi-bin
 CONDA_HDF5 := build/hdf5-1.14/bin/h5repack build/hdf5-2/bin/h5repack
+CONDA_TORCH := build/torch/bin/python
 C_SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh'))
 PYTHON_NAME := $(shell $(PYTHON) -c 'import sys; print("python%d.%d" % sys.version_info[:2])')
+NVCC_HOME := $(CURDIR)/build/nvcc/nvidia/cu13
+ZFP_SOURCE = $(shell cargo metadata --locked --format-version 1 | grep -o '[^"]*/zfp-sys-[^/"]*/Cargo.toml' | xargs dirname)/zfp
 # pytest's exit status when ARGS leaves it nothing to run.
 NO_TESTS_CHOSEN := 5
 
@@ -25,7 +31,7 @@ export PKG_CONFIG_PATH := $(CURDIR)/build/pkgconfig$(PKG_CONFIG_PATH:%=:%)
 unexport FILE
 export DEMO_FILE := $(value FILE)
 
-.PHONY: build demo test lint test-rust test-python test-pip bench gpu-pack format setup fake-cuda system-packages clean
+.PHONY: build demo test lint test-rust test-python test-pip bench cuzfp gpu-pack format setup fake-cuda system-packages clean
 .NOTPARALLEL:
 
 build: .venv/build.stamp build/libceiling.so
@@ -53,10 +59,12 @@ format: .venv/test.stamp
 	$(BIN)/ruff format
 
 test-rust: setup fake-cuda
-	cargo test --release --locked
-	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" H5ZFP_BACKEND=gpu cargo test --release --locked --test gpu_codec --test compare
+	cargo test --release --locked --features hdf5
+	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" H5ZFP_BACKEND=gpu cargo test --release --locked --features hdf5 \
+	    --test gpu_codec --test compare --test metno
+	cd build && cargo run --release --locked --features hdf5 --example wave
 
-test-python: setup fake-cuda $(CONDA_HDF5) build
+test-python: setup fake-cuda $(CONDA_HDF5) $(CONDA_TORCH) build
 	$(BIN)/pytest $(ARGS)
 	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" $(BIN)/pytest -m gpu $(ARGS) || [ $$? = $(NO_TESTS_CHOSEN) ]
 
@@ -66,8 +74,9 @@ test-pip:
 bench: system-packages build
 	cargo bench --locked
 	$(BIN)/python benches/filter.py $(ARGS)
+	$(BIN)/python benches/direct.py --size 512M
 
-gpu-pack: system-packages build
+gpu-pack: system-packages build cuzfp
 	rm -rf build/gpu-pack
 	$(BIN)/python scripts/gpu_pack.py --python-version $(PACK_PYTHON) build/wheel/*.whl build/gpu-pack
 
@@ -85,6 +94,15 @@ build/libceiling.so: benches/ceiling.c
 	mkdir -p build
 	$(CC) -O2 -Wall -Wextra -shared -fPIC -o $@ $<
 
+cuzfp: build/libcuzfp.so
+
+build/libcuzfp.so: benches/cuzfp.cu | build/nvcc/nvidia/cu13/bin/nvcc
+	zfp="$(ZFP_SOURCE)"; "$(NVCC_HOME)/bin/nvcc" -O3 -arch=$(CUZFP_ARCH) -shared -Xcompiler -fPIC -w \
+	    -I"$$zfp/include" -I"$$zfp/src/cuda_zfp" -L"$(NVCC_HOME)/lib" -o $@ $<
+
+build/nvcc/nvidia/cu13/bin/nvcc: | .venv/build.stamp
+	$(BIN)/pip install --quiet --target build/nvcc --group nvcc
+
 fake-cuda:
 	$(MAKE) --silent -C tests/fake_cuda
 
@@ -95,6 +113,13 @@ build/hdf5-%/bin/h5repack:
 	@if command -v micromamba > /dev/null; then \
 	    micromamba create --quiet --yes --prefix "$(CURDIR)/build/hdf5-$*" --channel conda-forge 'hdf5=$*.*=nompi*'; \
 	else echo "micromamba is not installed, so the tests under HDF5 $* will be skipped"; fi
+
+# PyPI's PyTorch comes with gigabytes of CUDA libraries. This one borrows every other package from .venv.
+$(CONDA_TORCH):
+	@if command -v micromamba > /dev/null; then \
+	    micromamba create --quiet --yes --no-pyc --prefix "$(CURDIR)/build/torch" --channel conda-forge \
+	        'pytorch=*=cpu_generic*' $(PYTHON_NAME:python%=python=%); \
+	else echo "micromamba is not installed, so the PyTorch example will be skipped"; fi
 
 clean:
 	rm -rf .venv build target

@@ -2,7 +2,7 @@
 # The entry point of the folder that `make gpu-pack` makes.
 set -eu
 cd "$(dirname "$0")"
-export PYTHONPATH="$PWD/site${PYTHONPATH:+:$PYTHONPATH}" PYTHONDONTWRITEBYTECODE=1
+export PYTHONPATH="$PWD/site${PYTHONPATH:+:$PYTHONPATH}" PYTHONDONTWRITEBYTECODE=1 CUZFP="$PWD/build/libcuzfp.so"
 if [ -d data ]; then export H5ZFP_TEST_DATA="$PWD/data"; fi
 
 usage() {

@@ -43,9 +43,19 @@ def add_python_packages(pack: Path, wheel: Path, version: str) -> None:
 
 def add_sources(pack: Path) -> None:
     listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    wanted = ["h5tests", ":!h5tests/native", "benches/*.py", "examples/*.py", "pyproject.toml", "README.md"]
+    wanted = [
+        "h5tests",
+        ":!h5tests/native",
+        "benches/*.py",
+        "examples",
+        "include",
+        "docs",
+        "pyproject.toml",
+        "README.md",
+        "LICENSE",
+    ]
     names = subprocess.check_output([*listing, *wanted], cwd=ROOT, text=True).split("\0")
-    for name in [*names, "build/libceiling.so"]:
+    for name in [*names, "build/libceiling.so", "build/libcuzfp.so"]:
         if (ROOT / name).is_file():
             copy(ROOT / name, pack / name)
     shutil.copy(ROOT / "scripts" / "gpu-run.sh", pack / "run")

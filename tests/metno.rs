@@ -1,0 +1,81 @@
+//! The `hdf5` feature: the filter and the direct calls on `hdf5-metno` datasets.
+
+use h5zfp::{Error, Mode};
+use hdf5_metno::{Dataset, File, H5Type};
+use ndarray::{Array3, ArrayD, arr2, s};
+
+const SHAPE: (usize, usize, usize) = (13, 22, 19);
+
+fn waves() -> Array3<f32> {
+    Array3::from_shape_fn(SHAPE, |(z, y, x)| 50.0 * (0.3 * x as f32).sin() * (0.2 * y as f32).cos() + z as f32)
+}
+
+fn create<T: H5Type>(file: &File, name: &str, mode: Mode) -> Dataset {
+    let builder = h5zfp::with_zfp(file.new_dataset_builder(), mode).unwrap();
+    builder.chunk((8, 9, 12)).empty::<T>().shape(SHAPE).create(name).unwrap()
+}
+
+/// A file that `fill` has written, opened anew for reading. It has no name any more.
+fn written(name: &str, fill: impl FnOnce(&File)) -> File {
+    let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}.h5", std::process::id()));
+    fill(&File::create(&path).unwrap());
+    let file = File::open(&path).unwrap();
+    std::fs::remove_file(path).unwrap();
+    file
+}
+
+#[test]
+fn reads_equal_those_through_the_filter() {
+    let file = written("reads", |file| create::<f32>(file, "v", Mode::Accuracy(0.01)).write(&waves()).unwrap());
+    let dataset = file.dataset("v").unwrap();
+    let expected: Array3<f32> = dataset.read().unwrap();
+    assert!(expected != waves() && (&expected - &waves()).iter().all(|error| error.abs() <= 0.01));
+
+    assert_eq!(h5zfp::read(&dataset, ..), Ok(expected.clone().into_dyn()));
+    assert_eq!(h5zfp::read(&dataset, (3..11, .., 13)), Ok(expected.slice(s![3..11, .., 13]).to_owned().into_dyn()));
+    let strided = expected.slice(s![2, 1..;5, ..;3]).mapv(f64::from).into_dyn();
+    assert_eq!(h5zfp::read(&dataset, s![2, 1..;5, ..;3]), Ok(strided));
+    assert_eq!(h5zfp::read::<f32>(&dataset, (4..4, .., 0)).unwrap().shape(), [0, 22]);
+
+    let mut turned = ArrayD::<f32>::zeros(vec![19, 22]);
+    h5zfp::read_into(&dataset, (5, .., ..), turned.slice_mut(s![..;-1, ..]).reversed_axes().into_dyn()).unwrap();
+    assert_eq!(turned.slice(s![..;-1, ..]).t(), expected.slice(s![5, .., ..]));
+}
+
+#[test]
+fn writes_equal_those_through_the_filter() {
+    let file = written("writes", |file| {
+        create::<f32>(file, "filter", Mode::Rate(8.0)).write(&waves()).unwrap();
+        h5zfp::write(&create::<f32>(file, "direct", Mode::Rate(8.0)), .., waves().view().into_dyn()).unwrap();
+    });
+    let [filter, direct] = ["filter", "direct"].map(|name| file.dataset(name).unwrap());
+    assert_eq!(direct.storage_size(), 12 * 8 * 12 * 12);
+    assert_eq!(direct.read_raw::<f32>().unwrap(), filter.read_raw::<f32>().unwrap());
+}
+
+#[test]
+fn a_part_is_written_and_integers_saturate() {
+    let file = written("integers", |file| {
+        let values = arr2(&[[-900, -3], [7, 900]]).into_dyn();
+        h5zfp::write(&create::<i32>(file, "v", Mode::Reversible), (7..9, 8..10, 1), values.view()).unwrap();
+    });
+    let found = h5zfp::read::<i8>(&file.dataset("v").unwrap(), (7..9, 7..10, 1));
+    assert_eq!(found, Ok(arr2(&[[0, -128, -3], [0, 7, 127]]).into_dyn()));
+}
+
+#[test]
+fn refusals_name_their_cause() {
+    let check = |result: h5zfp::Result<()>, cause: &str| {
+        assert!(matches!(&result, Err(Error::Refused(text)) if text.contains(cause)), "{result:?}");
+    };
+    let file = written("refusals", |file| {
+        let dataset = create::<f64>(file, "v", Mode::Reversible);
+        check(h5zfp::write(&dataset, .., waves().view().into_dyn()), "holds float32 and the dataset float64");
+    });
+    let dataset = file.dataset("v").unwrap();
+    check(h5zfp::read::<f64>(&dataset, (13, .., ..)).map(drop), "out of bounds");
+    check(h5zfp::read::<i32>(&dataset, ..).map(drop), "cannot be read as int32");
+    check(h5zfp::read::<f64>(&dataset, arr2(&[[0, 0, 0]])).map(drop), "not lists of points");
+    check(h5zfp::read_into(&dataset, (0, .., ..), waves().view_mut().into_dyn()), "the selection [22, 19]");
+    check(h5zfp::write(&dataset, .., waves().mapv(f64::from).view().into_dyn()), "for reading only");
+}
