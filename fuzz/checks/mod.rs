@@ -40,9 +40,12 @@ pub fn header(input: &[u8]) -> Option<()> {
     if let Ok(stored) = Header::parse(&words) {
         // A block of at most 2 KiB takes at least a bit.
         assert!(stored.check_length(stored.chunk_bytes().div_ceil(16 << 10) - 1).is_err(), "{stored:?}");
-        let again = Header::parse(&stored.to_words().unwrap()).unwrap();
         let meaning = |header: Header| (header.scalar, header.shape, header.big_endian, header.hints, header.mode());
-        assert_eq!(meaning(again), meaning(stored));
+        match stored.to_words() {
+            Ok(words) => assert_eq!(meaning(Header::parse(&words).unwrap()), meaning(stored)),
+            // A file can spell a mode or a hint more briefly than we would, which leaves its hints more room.
+            Err(error) => assert!(error.to_string().contains("no room") && !stored.hints.missing().is_empty()),
+        }
     }
 
     let request = Request::parse(&words, rank).ok()?;

@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = h5zfp_fuzz::values(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    h5zfp_fuzz::values(input);
+});
