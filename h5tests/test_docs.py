@@ -25,6 +25,8 @@ from h5tests.support import process
 PAGES = [process.ROOT / "README.md", *sorted((process.ROOT / "docs").glob("*.md"))]
 # native/ runs the first two pages' examples against an installation. The third has the benchmarks' commands.
 RUN_ELSEWHERE = {"c-and-fortran.md", "netcdf.md", "performance.md"}
+IS_CHECKOUT = (process.ROOT / "src").is_dir()
+needs_sources = pytest.mark.skipif(not IS_CHECKOUT, reason="the GPU pack has no sources")
 BLOCK = re.compile(
     r"^<!-- setup\n(?P<setup>.*?)^-->$|^(?:<!-- (?P<note>[^\n]*) -->\n)?```(?P<language>\w*)\n(?P<code>.*?)^```$",
     re.MULTILINE | re.DOTALL,
@@ -69,6 +71,8 @@ def examples(page: Path) -> list[tuple[str, int, str]]:
     "page", [page for page in PAGES if page.name not in RUN_ELSEWHERE and examples(page)], ids=lambda page: page.name
 )
 def test_examples(tmp_path, page):
+    if not IS_CHECKOUT and any(language == "sh" or "import hdf5plugin" in code for language, _, code in examples(page)):
+        pytest.skip("the GPU pack installs no commands, and only a part of hdf5plugin")
     search_path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     arguments = (tmp_path, page, json.dumps(examples(page)))
     process.python(RUNNER, *arguments, using="plugin", HDF5_PLUGIN_PATH=None, PATH=search_path)
@@ -93,8 +97,20 @@ def links(page: Path) -> list[tuple[Path, str]]:
 MEASURED = {"speed.svg", "performance.md"}
 
 
+@needs_sources
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for target, anchor in links(page):
         assert target.exists() or target.name in MEASURED
         assert not anchor or anchor in anchors(target)
+
+
+def test_the_readme_lists_every_page():
+    assert set(PAGES[1:]) <= {target for target, _ in links(PAGES[0])}
+
+
+@needs_sources
+def test_every_variable_is_in_the_settings_table():
+    read = re.findall(r'"(H5ZFP_\w+)"', (process.ROOT / "src" / "settings.rs").read_text())
+    listed = re.findall(r"^\| \[?`(H5ZFP_\w+)`", (process.ROOT / "docs" / "settings.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(read)
