@@ -105,8 +105,8 @@ impl Bench<'_> {
             lane.decode(&coded.codec, &chunks, self.strides()).and_then(|()| lane.wait()).unwrap()
         });
         let sources: Vec<_> = coded.origins.iter().map(|&origin| self.input.address + origin as u64).collect();
-        // SAFETY: as above.
         let encode =
+            // SAFETY: as above.
             speed(self.values.len(), || _ = unsafe { lane.encode(&coded.codec, &sources, self.strides()) }.unwrap());
         assert!(lane.download_streams(coded.bytes.len()).unwrap() == coded.bytes, "wrong streams");
         [decode, encode]

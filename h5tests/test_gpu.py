@@ -66,7 +66,8 @@ def run(source, path):
     """Runs a snippet after `UNTIL`, and gives what it printed."""
 
     def run(code, **variables):
-        variables = {"H5ZFP_BACKEND": "auto", "H5ZFP_LOG": "info"} | variables
+        # The slowest CPU code is the first to have worked for long enough.
+        variables = {"H5ZFP_BACKEND": "auto", "H5ZFP_LOG": "info", "H5ZFP_SIMD": "scalar"} | variables
         return process.python(textwrap.dedent(UNTIL) + textwrap.dedent(code), source, path, **variables).stdout
 
     return run

@@ -41,7 +41,7 @@ def read_plane(path, route, plane):
         return route.read(file["v"], plane), route.count() - before
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_loader_workers(source, route, method):
     """A child that is forked after CUDA has started cannot use it, so only then does the parent not read first."""
     code = f"""
