@@ -7,7 +7,7 @@ if [ -d data ]; then export H5ZFP_TEST_DATA="$PWD/data"; fi
 
 usage() {
     cat >&2 <<USAGE
-run tests               every Rust and Python test
+run tests               every test in this folder
 run test NAME [ARGS]    one of: $(echo $(ls bin/test))
 run pytest [ARGS]       the Python tests
 run bench NAME [ARGS]   one of: $(echo $(ls bin/bench; grep -l __main__ benches/*.py | sed 's|.*/||; s|\.py$||'))

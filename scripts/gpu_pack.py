@@ -12,6 +12,8 @@ from h5tests.support import fields, stock
 
 ROOT = Path(__file__).resolve().parents[1]
 MOST_BYTES = 60 << 20
+# Each executable holds the whole library, and the fuzz checks use no GPU.
+LEFT_OUT = {"fuzz"}
 
 
 def copy(source: Path, target: Path) -> None:
@@ -28,7 +30,7 @@ def add_rust_executables(pack: Path) -> None:
         if not (message.get("executable") and message["profile"]["test"]):
             continue
         target = message["target"]
-        if target["test"] or "bench" in target["kind"]:
+        if (target["test"] or "bench" in target["kind"]) and target["name"] not in LEFT_OUT:
             folder = pack / "bin" / ("bench" if "bench" in target["kind"] else "test")
             folder.mkdir(parents=True, exist_ok=True)
             subprocess.run(["strip", "-o", folder / target["name"], message["executable"]], check=True)
