@@ -21,7 +21,7 @@ STOCK, CEILING = "H5Z-ZFP", "ceiling"
 CEILING_LIBRARY = Path(__file__).resolve().parents[1] / "build" / "libceiling.so"
 CEILING_ID = 400
 STOCK_PART_BYTES = 16 << 20
-# `auto` starts CUDA in the background, loads kernels for each mode and direction, then tries each route three times.
+# `auto` starts CUDA in the background, loads kernels for each mode and direction, then tries each route.
 CUDA_START_SECONDS, KERNEL_LOAD_SECONDS, TRIAL_CHUNKS = 3.0, 0.5, 10
 
 

@@ -1,6 +1,8 @@
 //! What one kind of work has cost on each route, and which route to take next.
 #![forbid(unsafe_code)]
 
+use std::ops::RangeInclusive;
+
 /// A way to do a piece of work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -12,8 +14,9 @@ pub enum Route {
 const ROUTES: [Route; 3] = [Route::Core, Route::Cores, Route::Gpu];
 /// The GPU wins a tie, since it frees the cores.
 const GPU_FAVOUR: f64 = 0.96;
-/// A trial is this many runs, because the first finds cold caches and sleeping threads.
-const TRIAL_RUNS: usize = 3;
+/// A trial's first runs find cold caches and sleeping threads. So it has this many, and more if they are short.
+const TRIAL_RUNS: RangeInclusive<usize> = 3..=20;
+const TRIAL_BYTES: usize = 10 << 20;
 /// A losing route is tried again once the work since is this many times what the trial would waste.
 const PATIENCE: f64 = 100.0;
 /// An estimate is the median of this many runs, so that one interrupted run changes nothing.
@@ -25,6 +28,8 @@ struct Record {
     runs: Vec<f64>,
     /// The sum of that over the other routes' runs since this route's last.
     idle: f64,
+    /// It has been the best since its last trial. If it loses now, that may be a passing disturbance.
+    has_won: bool,
 }
 
 impl Record {
@@ -60,8 +65,12 @@ impl Costs {
         self.trial.is_some()
     }
 
-    /// Chooses among the `open` routes; the first is the best guess. `Cores` would use `threads` threads.
-    pub fn choose(&mut self, open: &[Route], threads: usize) -> Route {
+    /// Chooses among the `open` routes for `bytes`; the first is the best guess. `Cores` would use `threads` threads.
+    pub fn choose(&mut self, open: &[Route], bytes: usize, threads: usize) -> Route {
+        let trial_runs = |route| match route {
+            Route::Core => *TRIAL_RUNS.start(),
+            _ => (TRIAL_BYTES / bytes.max(1)).clamp(*TRIAL_RUNS.start(), *TRIAL_RUNS.end()),
+        };
         self.trial = self.trial.filter(|(route, _)| open.contains(route));
         if let Some((route, _)) = self.trial {
             return route;
@@ -72,19 +81,23 @@ impl Costs {
                 let is_due = |&&route: &&Route| {
                     let record = &self.records[route as usize];
                     let wait = match record.estimate() {
+                        Some(_) if record.has_won => least * 2.0,
                         Some(cost) => PATIENCE * (cost - least).max(least / 10.0),
                         // One core is rarely better where there are many, and on a large chunk it is slow to find out.
                         None if route == Route::Core => least * threads as f64,
                         None => 0.0,
                     };
-                    route != best && record.idle >= wait * TRIAL_RUNS as f64
+                    route != best && record.idle >= wait * trial_runs(route) as f64
                 };
-                let Some(&due) = open.iter().find(is_due) else { return best };
+                let Some(&due) = open.iter().find(is_due) else {
+                    self.records[best as usize].has_won = true;
+                    return best;
+                };
                 due
             }
         };
-        self.records[due as usize].runs.clear();
-        self.trial = Some((due, TRIAL_RUNS));
+        self.records[due as usize] = Record::default();
+        self.trial = Some((due, trial_runs(due)));
         due
     }
 
@@ -108,7 +121,7 @@ mod tests {
     /// The mean cost of `runs` choices, where each route costs `truth`.
     fn simulate(costs: &mut Costs, truth: [f64; 3], runs: usize) -> f64 {
         let run = |_| {
-            let route = costs.choose(&[Route::Cores, Route::Core, Route::Gpu], 16);
+            let route = costs.choose(&[Route::Cores, Route::Core, Route::Gpu], 1 << 20, 16);
             costs.record(route, truth[route as usize]);
             truth[route as usize]
         };
@@ -125,8 +138,16 @@ mod tests {
     #[test]
     fn a_tie_goes_to_the_gpu() {
         let mut costs = Costs::default();
-        simulate(&mut costs, [5.0, 1.0, 1.0], 20);
+        simulate(&mut costs, [5.0, 1.0, 1.0], 50);
         assert_eq!(costs.best(&ROUTES).unwrap().0, Route::Gpu);
+    }
+
+    #[test]
+    fn a_passing_disturbance_is_soon_forgotten() {
+        let mut costs = Costs::default();
+        simulate(&mut costs, [9.0, 1.0, 1.5], 1000);
+        simulate(&mut costs, [9.0, 10.0, 1.5], 5);
+        assert!(simulate(&mut costs, [9.0, 1.0, 1.5], 200) < 1.1);
     }
 
     #[test]
@@ -135,7 +156,7 @@ mod tests {
         for (truth, best) in
             [([9.0, 2.0, 1.0], Route::Gpu), ([9.0, 2.0, 5.0], Route::Cores), ([9.0, 2.0, 1.0], Route::Gpu)]
         {
-            simulate(&mut costs, truth, 1000);
+            simulate(&mut costs, truth, 3000);
             assert_eq!(costs.best(&ROUTES).unwrap().0, best);
         }
     }

@@ -68,7 +68,7 @@ impl Work<'_> {
                     _ if gpu_is_ready && !history.gpu_failed => [cpu, &[Route::Gpu]].concat(),
                     _ => cpu.to_vec(),
                 };
-                (history.costs.choose(&open, self.threads), open)
+                (history.costs.choose(&open, self.bytes, self.threads), open)
             });
             let start = Instant::now();
             match run(route) {
