@@ -18,7 +18,8 @@ struct Range {
 };
 
 template <int WIDTH, int RANK> struct Guesser {
-  static constexpr i32 EXPONENT_BITS = Cell<WIDTH>::EXPONENT_BITS, IMPLAUSIBLE = 1 << 20;
+  static constexpr i32 EXPONENT_BITS = Cell<WIDTH>::EXPONENT_BITS, COUNT_BITS = Cell<WIDTH>::COUNT_BITS,
+                       IMPLAUSIBLE = 1 << 20;
   // Evidence is counted in bits of unlikeliness. Effort is counted in words searched; a candidate costs this many.
   static constexpr i32 EVIDENCE = 12, ROUND = 16;
 
@@ -43,8 +44,19 @@ template <int WIDTH, int RANK> struct Guesser {
     return any.has(first) ? Range{first - 15, first + 16} & any : any;
   }
 
-  // Which of the 32 positions in `low` have a signature in `range`. Exponents are compared a digit at a time, for all.
-  static DEVICE u32 candidates(const Coding &coding, u32 low, u32 high, Range range) {
+  // Which of the 32 positions in `low` have a number in `range` after `skip` bits. It compares a digit at a time.
+  template <int DIGITS> static DEVICE u32 have_number(u32 low, u32 high, u32 skip, Range range) {
+    u32 above = ~0u, below = ~0u;
+    UNROLLED for (int digit = 0; digit < DIGITS; digit++) {
+      const u32 bits = __funnelshift_r(low, high, skip + digit);
+      const u32 least = -(range.least >> digit & 1), most = -(range.most >> digit & 1);
+      above = (bits & above) | (~least & (bits | above)), below = (~bits & below) | (most & (~bits | below));
+    }
+    return range.is_empty() ? 0 : above & below;
+  }
+
+  // Which of the 32 positions in `low` have a signature in `range`, and if they are reversible floats, enough planes.
+  static DEVICE u32 candidates(const Coding &coding, u32 low, u32 high, Range range, i32 least_planes) {
     u32 found = 0;
     if (!coding.is_float) {
       ROLLED for (u32 at = 0; at < 32; at++) {
@@ -53,31 +65,27 @@ template <int WIDTH, int RANK> struct Guesser {
       }
       return found;
     }
-    u32 above = ~0u, below = ~0u;
-    UNROLLED for (int digit = 0; digit < EXPONENT_BITS; digit++) {
-      const u32 bits = __funnelshift_r(low, high, 1 + coding.reversible + digit);
-      const u32 least = -(range.least >> digit & 1), most = -(range.most >> digit & 1);
-      above = (bits & above) | (~least & (bits | above)), below = (~bits & below) | (most & (~bits | below));
-    }
-    const u32 inside = range.is_empty() ? 0 : low & above & below;
-    if (!coding.reversible) return inside;
-    found = low;
-    UNROLLED for (int digit = 1; digit < 2 + Cell<WIDTH>::COUNT_BITS; digit++) {
-      found &= __funnelshift_r(low, high, digit);
-    }
-    return found | (inside & ~__funnelshift_r(low, high, 1));
+    found = low & have_number<EXPONENT_BITS>(low, high, 1 + coding.reversible, range);
+    if (!coding.reversible) return found;
+    const u32 unscaled = __funnelshift_r(low, high, 1);
+    found &= ~unscaled & have_number<COUNT_BITS>(low, high, 2 + EXPONENT_BITS, {least_planes, WIDTH - 1});
+    return found | (low & unscaled & have_number<COUNT_BITS>(low, high, 2, {WIDTH - 1, WIDTH - 1}));
   }
 
   // Tries the candidates in every `team`th word from `word` to `end`, for a bounded time, or until another lane of its
   // team has a guess. Returns its own, and leaves the signatures of that chain in `seen`. All lanes must call it.
   static DEVICE u64 search(Cursor<WIDTH, RANK> &cursor, const Task &task, u64 word, u64 end, u32 team, Range range,
-                           i32 rounds, Range &seen) {
+                           u32 step, Range &seen) {
     const Coding &coding = cursor.coding;
     const u32 teammates = low_bits(team) << (threadIdx.x % 32 & -team);
     // The wider the range, the more false candidates there are to outdo.
     const i32 vagueness = 32 - __clz(max(range.most - range.least, 0)), in_range = EXPONENT_BITS - vagueness;
     const i32 needed = EVIDENCE + vagueness;
-    i32 effort = ROUND * rounds, evidence = 0, previous = 0;
+    // A long block has more false candidates in it. It also has at least as many planes as bits per value, which the
+    // last steps do not count on, since a stream may have thin parts.
+    const i32 mean_bits = min(float(task.stream_bits) / coding.blocks, float(coding.coded_bits));
+    const i32 least_planes = step < 6 ? (mean_bits >> 2 * RANK) * 7 / 8 : 0, rounds = step % 3 ? 8 + step % 3 * 2 : 32;
+    i32 effort = ROUND * (rounds + rounds * mean_bits / 1024), evidence = 0, previous = 0;
     u32 untried = 0;
     u64 guess = NOWHERE;
     bool on_chain = false;
@@ -89,7 +97,8 @@ template <int WIDTH, int RANK> struct Guesser {
       while (!on_chain && !untried && effort > 0) {
         word += team, effort = word < end ? effort - 1 : 0;
         if (effort > 0)
-          untried = candidates(coding, __ldg(task.stream_dev + word), __ldg(task.stream_dev + word + 1), range);
+          untried =
+              candidates(coding, __ldg(task.stream_dev + word), __ldg(task.stream_dev + word + 1), range, least_planes);
       }
       if (effort <= 0) continue;
       if (!on_chain) {
@@ -107,15 +116,19 @@ template <int WIDTH, int RANK> struct Guesser {
       while (cursor.position() < task.stream_bits && empty < 2048 && cursor.empty_blocks(bits = cursor.peek())) {
         cursor.at += trailing_zeros(bits), empty += trailing_zeros(bits);
       }
-      found = signature(coding, read_head<WIDTH, RANK>(coding, bits), bits);
-      const bool is_first = seen.is_empty(), is_near = found >= 0 && !is_first && abs(found - previous) <= 3;
-      const i32 gained = cursor.position() >= task.stream_bits || found == IMPLAUSIBLE ? -1
-                         : !coding.is_float  ? (is_near && found ? min(min(found, previous), 6) : -1)
+      const Head next = read_head<WIDTH, RANK>(coding, bits);
+      found = signature(coding, next, bits);
+      const bool is_thin = coding.is_float && coding.reversible && found >= 0 && next.planes <= least_planes;
+      const bool is_first = seen.is_empty();
+      const i32 apart = found >= 0 && !is_first ? abs(found - previous) : IMPLAUSIBLE;
+      const i32 likeness = max(apart <= 7 ? EXPONENT_BITS - 3 - (apart > 3) : -1,
+                               range.has(found) && (is_first || in_range >= 3) ? in_range : -1);
+      const i32 gained = cursor.position() >= task.stream_bits || found == IMPLAUSIBLE || is_thin ? -1
+                         : !coding.is_float  ? (apart <= 3 && found ? min(min(found, previous), 6) : -1)
                          : found == EMPTY    ? 0
                          : found == UNSCALED ? 4 + !empty
-                         : is_near           ? EXPONENT_BITS - 3 + !empty
-                         : range.has(found) && (is_first || in_range >= 3) ? in_range + !empty
-                                                                           : -1;
+                         : likeness >= 0     ? likeness + !empty
+                                             : -1;
       on_chain = gained >= 0, evidence += gained;
       if (evidence >= needed) guess = cursor.position();
     }
@@ -124,18 +137,15 @@ template <int WIDTH, int RANK> struct Guesser {
   // Shares the warp's lanes among the segments of the `owners`, which get what is found in `guess`. Returns the range
   // of all signatures met on the way.
   static DEVICE Range search_for(u32 owners, Cursor<WIDTH, RANK> &cursor, const Task *tasks, u32 index, u32 segment,
-                                 Range range, u32 rounds, u64 &guess) {
+                                 Range range, u32 step, u64 &guess) {
     const u32 lane = threadIdx.x % 32, team = 32 >> (32 - __clz(__popc(owners) - 1));
     u32 later = owners;
     for (u32 earlier = lane / team; earlier > 0; earlier--) later &= later - 1;
     const Task &task = tasks[__shfl_sync(ALL_LANES, index, trailing_zeros(later))];
     const u64 begin = u64(__shfl_sync(ALL_LANES, segment, trailing_zeros(later))) * (task.segment_bits / 32);
     const u64 end = later ? min(begin + task.segment_bits / 32, task.stream_bits / 32) : 0;
-    // A long block has more false candidates in it.
-    const u32 mean_bits = min(float(task.stream_bits) / cursor.coding.blocks, float(cursor.coding.coded_bits));
     Range seen;
-    const u64 found =
-        search(cursor, task, begin + lane % team, end, team, range, rounds + rounds * mean_bits / 1024, seen);
+    const u64 found = search(cursor, task, begin + lane % team, end, team, range, step, seen);
 
     const u32 own_team = low_bits(team) << team * __popc(owners & low_bits(lane)) % 32;
     const u32 finders = __ballot_sync(ALL_LANES, found != NOWHERE) & own_team;
@@ -167,11 +177,11 @@ template <int WIDTH, int RANK> struct Guesser {
         if (!owners) break;
         const u32 scout = trailing_zeros(owners >> 16 ? owners & 0xffff0000 : owners);
         owners = 1 << scout, scouted |= owners;
-        range = step ? any : like_first(coding, tasks[__shfl_sync(ALL_LANES, index, scout)], any);
+        range = step > 3 ? any : like_first(coding, tasks[__shfl_sync(ALL_LANES, index, scout)], any);
       }
       // Floats that are coded as integers are candidates whatever the range.
       if (!owners || (range.is_empty() && !(coding.is_float && coding.reversible))) continue;
-      const Range seen = search_for(owners, cursor, tasks, index, segment, range, stage ? 8 + 2 * stage : 32, guess);
+      const Range seen = search_for(owners, cursor, tasks, index, segment, range, step, guess);
       const i32 margin = stage ? 3 : 2;
       range = stage ? range | seen : seen;
       range = Range{range.least - margin, range.most + margin} & any;

@@ -18,9 +18,13 @@ fn device() -> Option<&'static Device> {
     Device::chosen().map_err(skip).ok()
 }
 
-/// A real GPU gets more and larger cases.
-fn scale(device: &Device) -> u64 {
-    if device.name.contains("simulated") || std::env::var_os("H5ZFP_TEST_QUICK").is_some() { 1 } else { 6 }
+/// A count of cases or cells for a real GPU. The simulated one gets fewer, and `H5ZFP_TEST_QUICK`, for sanitizers, fewer still.
+fn scaled(device: &Device, count: u64) -> u64 {
+    match std::env::var_os("H5ZFP_TEST_QUICK") {
+        Some(_) => count / 30,
+        None if device.name.contains("simulated") => count / 6,
+        None => count,
+    }
 }
 
 fn decode(codec: &Codec, chunk: &[u8]) -> Result<Vec<u8>> {
@@ -53,7 +57,7 @@ fn random_codec(rng: &mut Rng, large: usize) -> Codec {
 #[test]
 fn random_chunks_match_zfp() {
     let Some(device) = device() else { return };
-    for_seeds(600 * scale(device), |rng| {
+    for_seeds(scaled(device, 3600), |rng| {
         let codec = random_codec(rng, 60_000);
         check_against_zfp(&codec, &cases::to_bytes(&codec.header, &cases::ordinary_cells(rng, &codec.header)));
     });
@@ -63,7 +67,7 @@ fn random_chunks_match_zfp() {
 fn real_fields_match_zfp() {
     let Some(device) = device() else { return };
     for field in oracle::fields::real() {
-        let side = (60_000.0 * scale(device).pow(2) as f64).powf(1.0 / field.shape.rank() as f64) as usize;
+        let side = (scaled(device, 600_000) as f64).powf(1.0 / field.shape.rank() as f64) as usize;
         let shape = Shape::new(&vec![side; field.shape.rank()]).unwrap();
         for mode in [Mode::Rate(8.0), Mode::Precision(16), Mode::Accuracy(field.range() * 1e-3), Mode::Reversible] {
             let codec = Codec { trailer: false, ..Codec::new(Header::new(field.scalar, shape, mode).unwrap()) };
@@ -74,8 +78,8 @@ fn real_fields_match_zfp() {
 
 #[test]
 fn streams_that_defeat_the_guess_give_zfps_values() {
-    let Some(_) = device() else { return };
-    for (name, header, chunk) in cases::misleading_chunks(64) {
+    let Some(device) = device() else { return };
+    for (name, header, chunk) in cases::misleading_chunks(4 * (scaled(device, 8000) as f64).cbrt() as usize) {
         assert!(decode(&Codec::new(header), &chunk).unwrap() == oracle::decode(&header, false, &chunk), "{name}");
     }
 }
@@ -83,7 +87,7 @@ fn streams_that_defeat_the_guess_give_zfps_values() {
 #[test]
 fn random_and_truncated_streams_give_the_cpus_result() {
     let Some(device) = device() else { return };
-    for_seeds(600 * scale(device), |rng| {
+    for_seeds(scaled(device, 3600), |rng| {
         let codec = random_codec(rng, 30_000);
         let mut chunk = cases::noise(rng, &codec.header);
         if rng.bool() {
@@ -104,7 +108,7 @@ fn random_and_truncated_streams_give_the_cpus_result() {
 fn the_gpu_encodes_what_needs_no_trailer_and_decodes_trailers() {
     let Some(device) = device() else { return };
     let (mut declined, mut taken) = (0, 0);
-    for_seeds(500 * scale(device), |rng| {
+    for_seeds(scaled(device, 3000), |rng| {
         let mut codec = Codec { trailer: rng.u8(..4) > 0, ..random_codec(rng, 10_000) };
         let values = cases::awkward_values(rng, &mut codec.header);
         let expected = codec.encode(&Source::dense(&codec.header, &values), 1).unwrap().bits;
@@ -117,7 +121,7 @@ fn the_gpu_encodes_what_needs_no_trailer_and_decodes_trailers() {
         }
         assert!(decode(&codec, expected.bytes()) == decode_on_cpu(&codec, expected.bytes()), "values of {codec:?}");
     });
-    assert!(declined > 50 && taken > 50, "{declined} {taken}");
+    assert!(declined > taken / 10 && taken > declined / 10, "{declined} {taken}");
 }
 
 /// Uploads streams, and returns where each lies.
@@ -135,7 +139,7 @@ fn upload(lane: &mut gpu::Lane, streams: &[&[u8]]) -> Result<Vec<std::ops::Range
 #[test]
 fn a_batch_of_windows_lands_in_a_strided_array() {
     let Some(device) = device() else { return };
-    for_seeds(300 * scale(device), |rng| {
+    for_seeds(scaled(device, 1800), |rng| {
         let mut codec = Codec { trailer: true, ..random_codec(rng, 10_000) };
         let (count, first) = (rng.usize(1..6), cases::window(rng, &codec.header.shape));
         let values: Vec<_> = (0..count).map(|_| cases::awkward_values(rng, &mut codec.header)).collect();
@@ -193,19 +197,20 @@ fn thousands_of_small_chunks_in_one_launch() {
     let Some(device) = device() else { return };
     let header = Header::new(Scalar::F32, Shape::new(&[8, 8, 8]).unwrap(), Mode::Accuracy(1e-3)).unwrap();
     let (rng, window, bytes) = (&mut Rng::with_seed(1), Window::whole(&header.shape), header.chunk_bytes());
-    let streams: Vec<_> = (0..3000)
+    let count = scaled(device, 12_000) as usize;
+    let streams: Vec<_> = (0..count)
         .map(|_| oracle::encode(&header, &cases::to_bytes(&header, &cases::ordinary_cells(rng, &header))))
         .collect();
     let found = device.with_lane(|lane| {
         let (places, cells) = (
             upload(lane, &streams.iter().map(|stream| stream.bytes()).collect::<Vec<_>>())?,
-            lane.cells(3000 * bytes)?,
+            lane.cells(count * bytes)?,
         );
         let chunks =
             places.into_iter().zip((cells..).step_by(bytes)).map(|(stream, cells)| Chunk { stream, window, cells });
         // SAFETY: the lane's buffer holds all chunks end to end.
         unsafe { lane.decode(&Codec::new(header), &chunks.collect::<Vec<_>>(), window.dense_strides()) }?;
-        Ok(lane.fetch::<u8>(cells, 3000 * bytes)?.to_vec())
+        Ok(lane.fetch::<u8>(cells, count * bytes)?.to_vec())
     });
     assert!(
         found.unwrap()

@@ -16,7 +16,9 @@ use crate::settings::settings;
 
 /// HDF5 hands over one chunk at a time, and waking a thread takes as long as its share of a 1 MiB chunk. So after a job
 /// the threads stay awake for this long, giving way to any other that wants their core.
-const LINGER: Duration = Duration::from_millis(1);
+const LINGER: Duration = Duration::from_millis(3);
+/// Between its system calls a waiting thread pauses, which leaves more of the core to a sibling thread that has work.
+const PAUSES: usize = 300;
 
 struct Pool {
     threads: ThreadPool,
@@ -46,6 +48,7 @@ impl Pool {
                 if !LINGERS.replace(true) {
                     while (self.born.elapsed().as_micros() as u64) < self.bedtime.load(Relaxed) {
                         if rayon::yield_now() == Some(Yield::Idle) {
+                            (0..PAUSES).for_each(|_| std::hint::spin_loop());
                             std::thread::yield_now();
                         }
                     }
