@@ -24,7 +24,7 @@ import h5py
 import numpy as np
 
 # These put the project's root on the path, for the tests' helpers.
-from filter import ALL_CORES, LOSSY, MIB, byte_count, in_fresh_process, positive, processes, size_text
+from filter import ALL_CORES, LOSSY, MIB, byte_count, in_fresh_process, positive, processes, show, size_text
 from reference import Reference, value_digests
 
 import h5zfp
@@ -184,13 +184,6 @@ def memory_rows(reference: Reference, path: Path, device: str) -> list[Row]:
         | {"bits": {True: "same", False: "DIFFER", None: ""}[same]}
         for name, (host, on_device), same in rows
     ]
-
-
-def show(title: str, rows: list[Row]) -> None:
-    print(f"\n{title}\n")
-    widths = {name: max(len(name), *(len(cells[name]) for cells in rows)) for name in rows[0]}
-    for cells in [{name: name for name in widths}, {name: "-" * width for name, width in widths.items()}, *rows]:
-        print("|", " | ".join(cells[name].ljust(width) for name, width in widths.items()), "|", flush=True)
 
 
 def gpu_problem() -> str | None:

@@ -12,8 +12,6 @@ from h5tests.support import fields, stock
 
 ROOT = Path(__file__).resolve().parents[1]
 MOST_BYTES = 60 << 20
-# Each executable holds the whole library, and the fuzz checks use no GPU.
-LEFT_OUT = {"fuzz"}
 
 
 def copy(source: Path, target: Path) -> None:
@@ -23,23 +21,26 @@ def copy(source: Path, target: Path) -> None:
 
 
 def add_rust_executables(pack: Path) -> None:
-    """Puts them in `bin/test` and `bin/bench`, under their targets' names."""
+    """Puts them in `bin/test` and `bin/bench`, under their targets' names, in an archive that `run` unpacks."""
     command = ["cargo", "test", "--release", "--locked", "--no-run", "--tests", "--benches"]
     messages = subprocess.check_output([*command, "--message-format=json-render-diagnostics"], cwd=ROOT, text=True)
     for message in map(json.loads, messages.splitlines()):
         if not (message.get("executable") and message["profile"]["test"]):
             continue
         target = message["target"]
-        if (target["test"] or "bench" in target["kind"]) and target["name"] not in LEFT_OUT:
+        if target["test"] or "bench" in target["kind"]:
             folder = pack / "bin" / ("bench" if "bench" in target["kind"] else "test")
             folder.mkdir(parents=True, exist_ok=True)
             subprocess.run(["strip", "-o", folder / target["name"], message["executable"]], check=True)
+    shutil.make_archive(str(pack / "bin"), "gztar", pack, "bin")
+    shutil.rmtree(pack / "bin")
 
 
 def add_python_packages(pack: Path, wheel: Path, version: str) -> None:
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:", "--no-deps"]
     # Bindings that maturin has generated need only cffi's compiled module, and not its C parser.
-    subprocess.run([*install, "--python-version", version, "--target", pack / "site", wheel, "cffi"], check=True)
+    packages = [str(wheel), "cffi", "tqdm"]
+    subprocess.run([*install, "--python-version", version, "--target", pack / "site", *packages], check=True)
     copy(stock.LIBRARY, pack / "site" / stock.LIBRARY.relative_to(stock.LIBRARY.parents[2]))
 
 
