@@ -98,15 +98,19 @@ def test_idle_threads_never_wake(large):
 
 @pytest.mark.parametrize("mode", ["rate=8", "accuracy=0.01"])
 def test_memory_is_flat_over_100_000_chunks(path, mode):
-    """The same chunks are coded again and again, so that HDF5's own index does not grow."""
+    """The same chunks are coded again and again, so that HDF5's own index does not grow.
+
+    They are read into one array, since `malloc` may or may not keep the pages of a freed one.
+    """
     code = f"""
         values = fields.smooth((8000, 8, 8))
         values[::16, 3, 3] = np.nan
+        result = np.ones_like(values)
         with h5py.File(args[0], "w", rdcc_nbytes=0) as file:
             dataset = file.create_dataset("v", data=values, chunks=(8, 8, 8), **h5zfp.Zfp({mode}))
             for _ in range(55):
                 dataset[...] = values
-                dataset[...]
+                dataset.read_direct(result)
                 print(open("/proc/self/statm").read().split()[1])
         assert min(h5zfp.stats()["cpu"]["encoded_chunks"], h5zfp.stats()["cpu"]["decoded_chunks"]) >= 55_000
     """
