@@ -93,15 +93,11 @@ def links(page: Path) -> list[tuple[Path, str]]:
     return [((page.parent / name).resolve() if name else page, anchor) for name, anchor in targets]
 
 
-# `make bench` on a GPU machine gives these their content.
-MEASURED = {"speed.svg", "performance.md"}
-
-
 @needs_sources
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for target, anchor in links(page):
-        assert target.exists() or target.name in MEASURED
+        assert target.exists()
         assert not anchor or anchor in anchors(target)
 
 
