@@ -13,6 +13,7 @@ PACK_PYTHON ?= 3.12
 CUZFP_ARCH ?= sm_90
 
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 DEBIAN_PACKAGES := hdf5-tools libhdf5-dev netcdf-bin libnetcdf-dev gfortran cmake pkg-config \
                    libhdf5-openmpi-dev openmpi-bin
 CONDA_HDF5 := build/hdf5-1.14/bin/h5repack build/hdf5-2/bin/h5repack
@@ -65,8 +66,8 @@ test-rust: setup fake-cuda
 	cd build && cargo run --release --locked --features hdf5 --example wave
 
 test-python: setup fake-cuda $(CONDA_HDF5) $(CONDA_TORCH) build
-	$(BIN)/pytest $(ARGS)
-	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" $(BIN)/pytest -m gpu $(ARGS) || [ $$? = $(NO_TESTS_CHOSEN) ]
+	$(PYTEST) $(ARGS)
+	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" $(PYTEST) -m gpu $(ARGS) || [ $$? = $(NO_TESTS_CHOSEN) ]
 
 test-pip:
 	scripts/test-pip.sh $(PYTHON)
