@@ -217,8 +217,8 @@ def test_the_callers_context_stays_current(gpu, run, has_context):
 
 @pytest.mark.parametrize(("backend", "starts"), [("auto", False), ("cpu", False), ("gpu", True)])
 def test_a_short_read_never_starts_cuda(gpu, run, backend, starts):
-    maps = run("read(); read_directly(); write(); print(open('/proc/self/maps').read())", H5ZFP_BACKEND=backend)
-    assert ("libcuda" in maps) == starts
+    code = "read(); read_directly(); write(); print(open('/proc/self/maps').read())"
+    assert ("libcuda" in run(code, H5ZFP_BACKEND=backend, H5ZFP_SIMD="auto")) == starts
 
 
 @pytest.mark.parametrize(("backend", "starts"), [("auto", False), ("gpu", True)])
