@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::hint::black_box;
 use std::mem::MaybeUninit;
 
+use super::properties::OPTIONAL;
 use super::{Api, Hid, create};
 use crate::cpu::Codec;
 use crate::error::{refuse, shielded};
@@ -11,7 +12,6 @@ use crate::format::{FILTER_ID, Header};
 use crate::log::{log, warn_once};
 use crate::{Error, Result, engine, platform};
 
-const OPTIONAL: c_uint = 0x001;
 const DECODING: c_uint = 0x100;
 
 type DatasetCallback = unsafe extern "C" fn(Hid, Hid, Hid) -> c_int;

@@ -13,7 +13,8 @@ use crate::format::{FILTER_ID, Mode, Number, Request, Scalar};
 use crate::{Result, h5call};
 
 const MOST_AXES: usize = 32;
-const OPTIONAL: u32 = 1;
+/// HDF5's `H5Z_FLAG_OPTIONAL`.
+pub(super) const OPTIONAL: u32 = 1;
 /// H5Z-ZFP's property: a mode number, a spare word, then the same words as in its `cd_values`.
 const CONTROLS: &CStr = c"zfp_controls";
 /// Ours: the words that name a missing value in `cd_values`.
