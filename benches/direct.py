@@ -209,8 +209,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     options, start = parse_arguments(), time.monotonic()
-    name = (options.field or "turb_wmag_3d_f32") if fields.DATA else f"a generated field, as {fields.NO_DATA}"
-    field = fields.real(name) if fields.DATA else fields.smooth((91, 91, 91))
+    name, field = fields.for_benchmark(options.field)
     print(f"{name}, mirror-tiled to {size_text(options.size)}; {ALL_CORES} cores; HDF5 {h5py.version.hdf5_version}")
     if problem := gpu_problem():
         print(f"The rows that need a GPU are left out: {problem}")

@@ -185,8 +185,7 @@ def main() -> None:
         tables = [Table("h5py", **{name: getattr(options, name) for name in chosen})]
     else:
         tables = [TARGETS[name] for name in options.targets or TARGETS]
-    name = (options.field or "turb_wmag_3d_f32") if fields.DATA else f"a generated field, as {fields.NO_DATA}"
-    field = fields.real(name) if fields.DATA else fields.smooth((91, 91, 91))
+    name, field = fields.for_benchmark(options.field)
     print(f"{name}, mirror-tiled; h5py {h5py.__version__}, HDF5 {h5py.version.hdf5_version}; best of {options.runs}")
 
     with tempfile.TemporaryDirectory(prefix="h5zfp-bench-") as temporary:

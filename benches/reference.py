@@ -79,8 +79,7 @@ class Reference:
 
     @property
     def compression(self) -> h5zfp.Zfp:
-        modes = {"rate": 8, "accuracy": 1e-3 * (float(self.field.max()) - float(self.field.min())), "reversible": True}
-        return h5zfp.Zfp(**{self.mode: modes[self.mode]})
+        return h5zfp.Zfp(**fields.zfp_arguments(self.field, self.mode))
 
     @property
     def slabs(self) -> list[slice]:

@@ -40,10 +40,10 @@ class Case:
     def arguments(self, size: int) -> tuple[np.ndarray, h5zfp.Zfp, tuple[int, ...]]:
         """The field tiled to `size` bytes, its compression, and its chunks."""
         field = np.load(self.folder / "field.npy")
-        modes = {"rate": 8, "accuracy": 1e-3 * (float(field.max()) - float(field.min())), "reversible": True}
+        compression = h5zfp.Zfp(**fields.zfp_arguments(field, self.mode))
         shape, chunks = (fields.box(part // field.itemsize, field.ndim) for part in (size, self.chunk))
         tiled = np.load(self.folder / "tiled.npy", mmap_mode="r")
-        return np.array(tiled[tuple(map(slice, shape))]), h5zfp.Zfp(**{self.mode: modes[self.mode]}), chunks
+        return np.array(tiled[tuple(map(slice, shape))]), compression, chunks
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def tool(request):
     def run(name, *arguments, **options):
         return process.run(process.program(os.path.join(folder, name)), *arguments, **options)
 
-    run.release = request.param
+    run.release, run.folder = request.param, folder
     return run
 
 

@@ -1,22 +1,12 @@
 //! The reduction behind `h5zfp compare`, on the CPU and on a real or simulated GPU, against plain float64.
 
-use h5zfp::Backend;
 use h5zfp::cpu::pool;
 use h5zfp::difference::{Cell, Difference};
 use h5zfp::engine::compare_on_cpu;
 use h5zfp::gpu::{self, Device};
+use oracle::ours::device;
 
 const FILL: f32 = 1e20;
-
-/// The GPU, or a note that it is left out. With `H5ZFP_BACKEND=gpu` its absence fails the test.
-fn device() -> Option<&'static Device> {
-    let skip = |error| {
-        assert!(h5zfp::backend() != Backend::Gpu, "{error}");
-        // The test harness hides what `eprintln!` prints.
-        _ = std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED a GPU test: {error}\n").as_bytes());
-    };
-    Device::chosen().map_err(skip).ok()
-}
 
 /// The result of each backend that there is.
 fn everywhere<T: Cell>(original: &[T], copy: &[T], missing: &[T]) -> Vec<Difference> {

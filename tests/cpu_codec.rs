@@ -1,20 +1,14 @@
 //! Every level of the CPU codec, on any number of threads, against LLNL's library.
 
-use h5zfp::cpu::{Codec, Level, Source, Target};
+use h5zfp::Error;
+use h5zfp::cpu::{Codec, Level, Source};
 use h5zfp::format::{Header, Mode, Scalar, Shape, Window};
-use h5zfp::{Error, Result};
 use oracle::cases::{self, Rng, for_seeds};
+use oracle::ours::{at_each_level, decode};
 
 /// The codec at each level that this processor has, writing H5Z-ZFP's bytes whatever the data.
 fn codecs(header: Header, round_last: bool) -> impl Iterator<Item = Codec> {
-    let levels = Level::ALL.into_iter().filter(|level| level.is_supported());
-    levels.map(move |level| Codec { header, level, round_last, trailer: false })
-}
-
-fn decode(codec: &Codec, chunk: &[u8], window: Window, threads: usize) -> Result<Vec<u8>> {
-    let mut values = vec![0xa5; window.cells() * codec.header.scalar.bytes()];
-    codec.decode(chunk, &mut Target::dense(&codec.header, window, &mut values), threads)?;
-    Ok(values)
+    at_each_level(Codec { header, level: Level::Scalar, round_last, trailer: false })
 }
 
 fn check_against_zfp(header: Header, values: &[u8], round_last: bool, threads: usize, least: Level) {

@@ -2,21 +2,12 @@
 
 use std::mem::MaybeUninit;
 
+use h5zfp::Result;
 use h5zfp::cpu::{Codec, Source, Target};
 use h5zfp::format::{Header, Mode, Scalar, Shape, Window};
 use h5zfp::gpu::{self, Chunk, Device, DeviceArray};
-use h5zfp::{Backend, Result};
 use oracle::cases::{self, Rng, for_seeds};
-
-/// The GPU, or a note that the test is skipped. With `H5ZFP_BACKEND=gpu` its absence fails the test.
-fn device() -> Option<&'static Device> {
-    let skip = |error| {
-        assert!(h5zfp::backend() != Backend::Gpu, "{error}");
-        // The test harness hides what `eprintln!` prints.
-        _ = std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED a GPU test: {error}\n").as_bytes());
-    };
-    Device::chosen().map_err(skip).ok()
-}
+use oracle::ours::device;
 
 /// A count of cases or cells for a real GPU. The simulated one gets fewer, and `H5ZFP_TEST_QUICK`, for sanitizers, fewer still.
 fn scaled(device: &Device, count: u64) -> u64 {

@@ -8,6 +8,7 @@ use h5zfp::cpu::{Codec, Level, Source, Target};
 use h5zfp::format::{Header, Mode, Scalar, Shape, Window};
 use oracle::cases::{self, Rng, for_seeds};
 use oracle::fields::Field;
+use oracle::ours::at_each_level;
 use promise::keeps_promise;
 
 fn encode(header: Header, values: &[u8]) -> Vec<u8> {
@@ -32,8 +33,7 @@ fn every_level_keeps_the_promise_with_the_same_bytes() {
         let mut header = cases::header(rng, cells);
         let values = cases::awkward_values(rng, &mut header);
         let chunk = encode(header, &values);
-        for level in Level::ALL.into_iter().filter(|level| level.is_supported()) {
-            let codec = Codec { header, level, round_last: false, trailer: true };
+        for codec in at_each_level(Codec { header, level: Level::Scalar, round_last: false, trailer: true }) {
             assert!(
                 codec.encode(&Source::dense(&header, &values), rng.usize(1..4)).unwrap().bits.bytes() == chunk,
                 "{codec:?}"

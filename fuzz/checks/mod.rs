@@ -5,24 +5,17 @@
 mod input;
 mod promise;
 
-use h5zfp::Result;
-use h5zfp::cpu::{Codec, Level, Source, Target};
+use h5zfp::cpu::{Codec, Level, Source};
 use h5zfp::format::{Header, Request, Scalar, Shape, Window, trailer};
 use input::Input;
 use oracle::cases;
+use oracle::ours::{at_each_level, decode};
 
 /// The longest sides of small chunks, by rank.
 const SMALL: [usize; 4] = [150, 22, 10, 6];
 
 fn codecs(header: Header, round_last: bool) -> impl Iterator<Item = Codec> {
-    let levels = Level::ALL.into_iter().filter(|level| level.is_supported());
-    levels.map(move |level| Codec { header, level, round_last, trailer: true })
-}
-
-fn decode(codec: &Codec, chunk: &[u8], window: Window, threads: usize) -> Result<Vec<u8>> {
-    let mut values = vec![0xa5; window.cells() * codec.header.scalar.bytes()];
-    codec.decode(chunk, &mut Target::dense(&codec.header, window, &mut values), threads)?;
-    Ok(values)
+    at_each_level(Codec { header, level: Level::Scalar, round_last, trailer: true })
 }
 
 /// Any `cd_values` are refused, or give a header that reads back as itself and cannot claim unbounded memory.

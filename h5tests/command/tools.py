@@ -42,9 +42,5 @@ def write(path, datasets, **options):
 
 def with_release(tool):
     """The variables that put the `tool` fixture's release first on PATH."""
-    folder = "" if tool.release == "system" else process.ROOT / "build" / f"hdf5-{tool.release}" / "bin"
-    return {
-        "PATH": os.pathsep.join(
-            [os.path.dirname(process.program(os.path.join(folder, "h5repack"))), os.environ["PATH"]]
-        )
-    }
+    folder = os.path.dirname(process.program(os.path.join(tool.folder, "h5repack")))
+    return {"PATH": os.pathsep.join([folder, os.environ["PATH"]])}

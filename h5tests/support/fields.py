@@ -32,6 +32,18 @@ def real(name):
     return np.load(DATA / "fields" / f"{name}.npy")
 
 
+def for_benchmark(name):
+    """A label and the values of a real field, the turbulence by default; of a generated one if there is no data."""
+    name = name or "turb_wmag_3d_f32"
+    return (name, real(name)) if DATA else (f"a generated field, as {NO_DATA}", smooth((91, 91, 91)))
+
+
+def zfp_arguments(field, mode):
+    """What the benchmarks mean by "rate", "accuracy" and "reversible"."""
+    modes = {"rate": 8, "accuracy": 1e-3 * (float(field.max()) - float(field.min())), "reversible": True}
+    return {mode: modes[mode]}
+
+
 def mirror_tiled(values, shape):
     """`values`, cut or repeated to `shape`. Mirroring leaves no seam for the compressor to pay for."""
     for axis, size in reversed(list(enumerate(shape))):

@@ -2,6 +2,7 @@
 
 pub mod cases;
 pub mod fields;
+pub mod ours;
 
 use h5zfp::format::Header;
 
