@@ -6,7 +6,7 @@ import pytest
 from numpy import s_
 
 import h5zfp
-from h5tests.support import fields, files
+from h5tests.support import fields, files, process
 from h5zfp import Zfp
 
 SHAPE, CHUNKS = (13, 22, 19), (8, 9, 11)
@@ -117,8 +117,24 @@ def test_floats_round_once_to_the_nearest(path, route, stored, dtype):
     with np.errstate(over="ignore"):
         expected = bfloat16_bits(values) if dtype == "bfloat16" else values.astype(dtype)
     with h5py.File(files.write(path, values, Zfp(reversible=True), (32, 48))) as file:
-        assert files.same_bits(route.read(file["v"], dtype=dtype), expected)
-        assert files.same_bits(route.read(file["v"], s_[::3, 5:70], dtype=dtype), expected[::3, 5:70])
+        for selection in (..., s_[::3, 5:70]):
+            found = route.read(file["v"], selection, dtype=dtype)
+            # Another test may have imported JAX, which gives NumPy a bfloat16.
+            assert files.same_bits(found.view("u2") if dtype == "bfloat16" else found, expected[selection])
+
+
+def test_bfloat16_comes_as_bits_until_numpy_has_that_type(path):
+    code = """
+        with h5py.File(args[0]) as file:
+            bits = h5zfp.read(file["v"], dtype="bfloat16")
+            import ml_dtypes
+            assert bits.dtype == np.uint16
+            for name in ("bfloat16", ml_dtypes.bfloat16):
+                values = h5zfp.read(file["v"], dtype=name)
+                assert values.dtype == ml_dtypes.bfloat16 and np.array_equal(values.view("u2"), bits)
+                assert np.array_equal(values, file["v"][...].astype(ml_dtypes.bfloat16))
+    """
+    process.python(code, files.write(path, fields.smooth(SHAPE), Zfp(rate=16), CHUNKS))
 
 
 def integers(dtype):
