@@ -44,13 +44,13 @@ fn measure<T: ZfpScalar + bytemuck::Pod>(header: Header, bytes: &[u8]) -> ([f64;
         },
         &mut || plain = Some(unchecked.encode(&source, 1).unwrap()),
     ]);
-    let plain = plain.unwrap().bits;
-    assert!(c.equals(plain.bytes()), "our stream differs from zfp's");
+    let plain = plain.unwrap().to_vec().unwrap();
+    assert!(c.equals(&plain), "our stream differs from zfp's");
 
     let (mut decoded, mut by_c, mut by_rust) = (vec![0; bytes.len()], vec![0; bytes.len()], values);
     let window = Window::whole(&header.shape);
     let decode = race([
-        &mut || checked.decode(plain.bytes(), &mut Target::dense(&header, window, &mut decoded), 1).unwrap(),
+        &mut || checked.decode(&plain, &mut Target::dense(&header, window, &mut decoded), 1).unwrap(),
         &mut || c.decode(false, &mut by_c),
         &mut || {
             rust.rewind();
@@ -58,7 +58,7 @@ fn measure<T: ZfpScalar + bytemuck::Pod>(header: Header, bytes: &[u8]) -> ([f64;
         },
     ]);
     assert!(decoded == by_c && decoded == bytemuck::cast_slice::<T, u8>(&by_rust), "the decoders disagree");
-    (decode, encode, ours.unwrap().bits.bytes() == plain.bytes())
+    (decode, encode, ours.unwrap().to_vec().unwrap() == plain)
 }
 
 fn race_on_misleading_streams() {

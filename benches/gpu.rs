@@ -67,14 +67,14 @@ impl Bench<'_> {
                     Target::new(&header, Window::whole(&chunk), (expected + origins[index]) as *mut u8, strides);
                 (Source::new(&header, values.as_ptr().add(origins[index]), strides), target)
             };
-            let bits = codec.encode(&source, inner).unwrap().bits;
-            codec.decode(bits.bytes(), &mut target, inner).unwrap();
+            let bits = codec.encode(&source, inner).unwrap().to_vec().unwrap();
+            codec.decode(&bits, &mut target, inner).unwrap();
             bits
         });
         let (mut bytes, mut streams) = (Vec::new(), Vec::new());
         for chunk in chunks {
-            streams.push(bytes.len()..bytes.len() + chunk.bytes().len());
-            bytes.extend_from_slice(chunk.bytes());
+            streams.push(bytes.len()..bytes.len() + chunk.len());
+            bytes.extend(chunk);
             bytes.resize(bytes.len().next_multiple_of(16), 0);
         }
         Coded { codec, origins, streams, bytes }

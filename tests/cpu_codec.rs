@@ -15,9 +15,9 @@ fn check_against_zfp(header: Header, values: &[u8], round_last: bool, threads: u
     let theirs = oracle::encode(&header, values);
     let expected = oracle::decode(&header, round_last, theirs.bytes());
     for codec in codecs(header, round_last).filter(|codec| codec.level >= least) {
-        let ours = codec.encode(&Source::dense(&header, values), threads).unwrap().bits;
-        assert!(theirs.equals(ours.bytes()), "stream of {codec:?}");
-        let decoded = decode(&codec, ours.bytes(), Window::whole(&header.shape), threads).unwrap();
+        let ours = codec.encode(&Source::dense(&header, values), threads).unwrap().to_vec().unwrap();
+        assert!(theirs.equals(&ours), "stream of {codec:?}");
+        let decoded = decode(&codec, &ours, Window::whole(&header.shape), threads).unwrap();
         assert!(decoded == expected, "values of {codec:?}");
     }
 }
@@ -86,9 +86,12 @@ fn a_chunk_that_lacks_its_last_byte_is_an_error() {
     for_seeds(300, |rng| {
         let header = cases::header(rng, 20_000);
         let values = any_values(rng, &header);
-        let chunk =
-            Codec { trailer: false, ..Codec::new(header) }.encode(&Source::dense(&header, &values), 1).unwrap().bits;
-        let (cut, window) = (&chunk.bytes()[..chunk.bytes().len() - 1], cases::window(rng, &header.shape));
+        let chunk = Codec { trailer: false, ..Codec::new(header) }
+            .encode(&Source::dense(&header, &values), 1)
+            .unwrap()
+            .to_vec()
+            .unwrap();
+        let (cut, window) = (&chunk[..chunk.len() - 1], cases::window(rng, &header.shape));
         for codec in codecs(header, false).skip(1) {
             // Where the missing byte held a group test, the zeros read in its place can end the block sooner, but not
             // before the cut.

@@ -33,9 +33,9 @@ fn decode_on_cpu(codec: &Codec, chunk: &[u8]) -> Result<Vec<u8>> {
 fn check_against_zfp(codec: &Codec, values: &[u8]) {
     let theirs = oracle::encode(&codec.header, values);
     let ours = gpu::encode_chunk(codec, values).unwrap().expect("ordinary values need no guard");
-    assert!(theirs.equals(ours.bytes()), "stream of {codec:?}");
+    assert!(theirs.equals(&ours), "stream of {codec:?}");
     assert!(
-        decode(codec, ours.bytes()).unwrap() == oracle::decode(&codec.header, codec.round_last, ours.bytes()),
+        decode(codec, &ours).unwrap() == oracle::decode(&codec.header, codec.round_last, &ours),
         "values of {codec:?}"
     );
 }
@@ -83,7 +83,7 @@ fn random_and_truncated_streams_give_the_cpus_result() {
         let mut chunk = cases::noise(rng, &codec.header);
         if rng.bool() {
             let values = cases::to_bytes(&codec.header, &cases::ordinary_cells(rng, &codec.header));
-            chunk = codec.encode(&Source::dense(&codec.header, &values), 1).unwrap().bits.bytes().to_vec();
+            chunk = codec.encode(&Source::dense(&codec.header, &values), 1).unwrap().to_vec().unwrap();
             let at = rng.usize(..chunk.len());
             match rng.u8(..3) {
                 0 => chunk[at] ^= 1 << rng.u8(..8),
@@ -102,15 +102,15 @@ fn the_gpu_encodes_what_needs_no_trailer_and_decodes_trailers() {
     for_seeds(scaled(device, 3000), |rng| {
         let mut codec = Codec { trailer: rng.u8(..4) > 0, ..random_codec(rng, 10_000) };
         let values = cases::awkward_values(rng, &mut codec.header);
-        let expected = codec.encode(&Source::dense(&codec.header, &values), 1).unwrap().bits;
+        let expected = codec.encode(&Source::dense(&codec.header, &values), 1).unwrap().to_vec().unwrap();
         match gpu::encode_chunk(&codec, &values).unwrap() {
             Some(bits) => {
-                assert!(bits.bytes() == expected.bytes(), "stream of {codec:?}");
+                assert!(bits == expected, "stream of {codec:?}");
                 taken += 1
             }
             None => declined += 1,
         }
-        assert!(decode(&codec, expected.bytes()) == decode_on_cpu(&codec, expected.bytes()), "values of {codec:?}");
+        assert!(decode(&codec, &expected) == decode_on_cpu(&codec, &expected), "values of {codec:?}");
     });
     assert!(declined > taken / 10 && taken > declined / 10, "{declined} {taken}");
 }
@@ -135,8 +135,10 @@ fn a_batch_of_windows_lands_in_a_strided_array() {
         let (count, first) = (rng.usize(1..6), cases::window(rng, &codec.header.shape));
         let values: Vec<_> = (0..count).map(|_| cases::awkward_values(rng, &mut codec.header)).collect();
         let (header, width) = (codec.header, codec.header.scalar.bytes());
-        let streams: Vec<_> =
-            values.iter().map(|values| codec.encode(&Source::dense(&header, values), 1).unwrap().bits).collect();
+        let streams: Vec<_> = values
+            .iter()
+            .map(|values| codec.encode(&Source::dense(&header, values), 1).unwrap().to_vec().unwrap())
+            .collect();
         let shrink = |rng: &mut Rng| {
             Window(
                 first
@@ -154,7 +156,7 @@ fn a_batch_of_windows_lands_in_a_strided_array() {
         }
         let mut expected = vec![0x5a; count * slab * width];
         for (index, (stream, window)) in streams.iter().zip(&windows).enumerate() {
-            let selected = cases::select(&header, window, &decode_on_cpu(&codec, stream.bytes()).unwrap());
+            let selected = cases::select(&header, window, &decode_on_cpu(&codec, stream).unwrap());
             for (mut number, cell) in selected.chunks(width).enumerate() {
                 let mut at = index * slab;
                 for (count, stride) in window.counts().into_iter().zip(strides) {
@@ -166,7 +168,7 @@ fn a_batch_of_windows_lands_in_a_strided_array() {
 
         let array = DeviceArray::new(device, expected.len()).unwrap();
         let found = device.with_lane(|lane| {
-            let places = upload(lane, &streams.iter().map(|stream| stream.bytes()).collect::<Vec<_>>())?;
+            let places = upload(lane, &streams.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
             let chunk = |index: usize| Chunk {
                 stream: places[index].clone(),
                 window: windows[index],

@@ -12,12 +12,7 @@ use oracle::ours::at_each_level;
 use promise::keeps_promise;
 
 fn encode(header: Header, values: &[u8]) -> Vec<u8> {
-    Codec { trailer: true, ..Codec::new(header) }
-        .encode(&Source::dense(&header, values), 1)
-        .unwrap()
-        .bits
-        .bytes()
-        .to_vec()
+    Codec { trailer: true, ..Codec::new(header) }.encode(&Source::dense(&header, values), 1).unwrap().to_vec().unwrap()
 }
 
 fn decode(header: Header, chunk: &[u8]) -> h5zfp::Result<Vec<u64>> {
@@ -35,7 +30,7 @@ fn every_level_keeps_the_promise_with_the_same_bytes() {
         let chunk = encode(header, &values);
         for codec in at_each_level(Codec { header, level: Level::Scalar, round_last: false, trailer: true }) {
             assert!(
-                codec.encode(&Source::dense(&header, &values), rng.usize(1..4)).unwrap().bits.bytes() == chunk,
+                codec.encode(&Source::dense(&header, &values), rng.usize(1..4)).unwrap().to_vec().unwrap() == chunk,
                 "{codec:?}"
             );
         }

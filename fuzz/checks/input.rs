@@ -81,5 +81,5 @@ impl Input<'_> {
 pub fn true_chunk(mut header: Header, rng: &mut Rng) -> Vec<u8> {
     let values = cases::awkward_values(rng, &mut header);
     let codec = Codec { header, level: Level::best(), round_last: false, trailer: true };
-    codec.encode(&Source::dense(&header, &values), 1).unwrap().bits.bytes().to_vec()
+    codec.encode(&Source::dense(&header, &values), 1).unwrap().to_vec().unwrap()
 }

@@ -103,8 +103,8 @@ pub fn trailer(input: &[u8]) -> Option<()> {
             trailer::seal(&body)
         }
     };
-    let zeros = codec.encode(&Source::dense(&header, &vec![0; header.chunk_bytes()]), 1).unwrap().bits;
-    let read = |rest: &[u8], window| decode(&codec, &[zeros.bytes(), rest].concat(), window, 1);
+    let zeros = codec.encode(&Source::dense(&header, &vec![0; header.chunk_bytes()]), 1).unwrap().to_vec().unwrap();
+    let read = |rest: &[u8], window| decode(&codec, &[&zeros, rest].concat(), window, 1);
 
     let (mut patches, mut cells, size) = (Vec::new(), vec![0; header.shape.cells()], header.shape.size());
     let parsed = trailer::read(&header, &rest, |patch| patches.push(patch));
@@ -138,7 +138,7 @@ pub fn values(input: &[u8]) -> Option<()> {
     cells[start..].iter_mut().take(given).for_each(|cell| *cell = input.take(width));
 
     let values = cases::to_bytes(&header, &cells);
-    let encode = |codec: &Codec| codec.encode(&Source::dense(&header, &values), 1).unwrap().bits.bytes().to_vec();
+    let encode = |codec: &Codec| codec.encode(&Source::dense(&header, &values), 1).unwrap().to_vec().unwrap();
     let codecs: Vec<Codec> = codecs(header, false).collect();
     let chunk = encode(&codecs[0]);
     codecs[1..].iter().for_each(|codec| assert!(encode(codec) == chunk, "{codec:?}"));

@@ -93,31 +93,6 @@ impl BitBuffer {
         Ok(result)
     }
 
-    /// Appends `others`, with one allocation.
-    pub fn append<'a>(&mut self, others: impl Iterator<Item = &'a Self> + Clone) -> Result<()> {
-        grow(&mut self.words, ((self.len + others.clone().map(Self::position).sum::<u64>()) / 64) as usize + 2)?;
-        for other in others.filter(|other| other.len > 0) {
-            let (theirs, shift) = (&other.words[..other.len.div_ceil(64) as usize], self.len % 64);
-            let (own, spill) = (&mut self.words[(self.len / 64) as usize..], |word: u64| word >> 1 >> (63 - shift));
-            own[0] = own[0] & low_bits(shift as u32) | theirs[0] << shift;
-            for ((word, &earlier), &later) in own[1..].iter_mut().zip(theirs).zip(&theirs[1..]) {
-                *word = spill(earlier) | later << shift;
-            }
-            own[theirs.len()] = spill(theirs[theirs.len() - 1]);
-            self.len += other.len;
-        }
-        Ok(())
-    }
-
-    /// Appends bytes, starting at the next whole byte.
-    pub fn append_bytes(&mut self, bytes: &[u8]) -> Result<()> {
-        let start = self.len.div_ceil(8) as usize;
-        self.len = (start + bytes.len()) as u64 * 8;
-        grow(&mut self.words, self.len as usize / 64 + 1)?;
-        bytemuck::cast_slice_mut(&mut self.words)[start..][..bytes.len()].copy_from_slice(bytes);
-        Ok(())
-    }
-
     /// The stream, with zeros up to a whole byte.
     pub fn bytes(&self) -> &[u8] {
         &bytemuck::cast_slice(&self.words)[..self.len.div_ceil(8) as usize]

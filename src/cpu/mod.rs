@@ -1,6 +1,7 @@
 //! The codec on the CPU: whole chunks, on one thread or many.
 
 mod bits;
+mod encoded;
 mod guard;
 pub mod pool;
 mod reference;
@@ -10,8 +11,8 @@ mod view;
 
 use std::ops::Range;
 
-pub use bits::BitBuffer;
-use bits::Bits;
+use bits::{BitBuffer, Bits};
+pub use encoded::Encoded;
 pub use guard::Guard;
 pub use simd::Level;
 pub use view::{Source, Target};
@@ -35,13 +36,6 @@ pub struct Codec {
     pub round_last: bool,
     /// Keep what zfp would ruin in a trailer.
     pub trailer: bool,
-}
-
-/// A chunk as it is stored.
-pub struct Encoded {
-    pub bits: BitBuffer,
-    /// Readers that ignore its trailer will be wrong about cells that may be real.
-    pub misleads: bool,
 }
 
 impl Codec {
@@ -105,15 +99,14 @@ impl Codec {
             simd::encode(self, source, self.piece(task, tasks), self.is_guarded().then_some(&mut guard), &mut bits)?;
             Ok((bits, guard))
         });
-        let mut pieces = pieces.into_iter().collect::<Result<Vec<_>>>()?;
-        let (mut bits, mut guard) = pieces.remove(0);
-        bits.append(pieces.iter().map(|piece| &piece.0))?;
-        for (_, mut more) in pieces {
-            guard.patches.append(&mut more.patches);
-            guard.misleads |= more.misleads;
+        let (mut streams, mut patches, mut misleads) = (Vec::new(), Vec::new(), false);
+        for piece in pieces {
+            let (bits, mut guard) = piece?;
+            streams.push(bits);
+            patches.append(&mut guard.patches);
+            misleads |= guard.misleads;
         }
-        let misleads = guard.misleads && !guard::is_padding(header, &guard.patches);
-        bits.append_bytes(&trailer::write(header, guard.patches))?;
-        Ok(Encoded { bits, misleads })
+        let misleads = misleads && !guard::is_padding(header, &patches);
+        Encoded::new(streams, trailer::write(header, patches), threads, misleads)
     }
 }

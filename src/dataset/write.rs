@@ -48,12 +48,11 @@ pub unsafe fn write(job: &Job, chunks: &ZfpChunks) -> Result<()> {
         let encode_part = |part: Part| {
             let mut chunk = match part.old.is_none().then(|| from_gpu.next()).flatten().flatten() {
                 Some(chunk) => chunk,
-                // SAFETY: as above.
-                None => transfer
-                    .encode(unsafe { compose(&transfer, &part, swapped, &mut scratch.cells) }?)?
-                    .bits
-                    .bytes()
-                    .to_vec(),
+                None => {
+                    // SAFETY: as above.
+                    let cells = unsafe { compose(&transfer, &part, swapped, &mut scratch.cells) }?;
+                    transfer.encode(cells)?.to_vec()?
+                }
             };
             chunk.extend(chunks.has_checksum.then(|| fletcher::checksum(&chunk)).iter().flatten());
             Ok((part.origin, chunk))

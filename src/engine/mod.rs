@@ -51,9 +51,9 @@ pub fn encode(codec: &Codec, values: &[u8]) -> Result<Encoded> {
 fn route_encoding(work: &Work, codec: &Codec, values: &[u8]) -> Result<Encoded> {
     work.route(|route| {
         let from_gpu = if route == Route::Gpu { gpu::encode_chunk(codec, values)? } else { None };
-        if let Some(bits) = from_gpu {
+        if let Some(bytes) = from_gpu {
             stats::count(true, Direction::Encode, 1, work.bytes);
-            return Ok(Encoded { bits, misleads: false });
+            return Ok(bytes.into());
         }
         encode_on_cpu(codec, &Source::dense(&codec.header, values), if route == Route::Core { 1 } else { work.threads })
     })

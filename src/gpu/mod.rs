@@ -19,7 +19,8 @@ pub use lane::Lane;
 pub use memory::{Address, DeviceArray};
 
 use crate::Result;
-use crate::cpu::{BitBuffer, Codec, pool};
+use crate::cpu::{Codec, pool};
+use crate::error::grow;
 use crate::format::{Header, Window};
 
 /// Starts CUDA and loads the kernels for such chunks, both of which take long the first time.
@@ -46,14 +47,15 @@ pub fn decode_chunk(codec: &Codec, chunk: &[u8], values: &mut [MaybeUninit<u8>],
 }
 
 /// Encodes one chunk from host memory, unless it needs a trailer.
-pub fn encode_chunk(codec: &Codec, values: &[u8]) -> Result<Option<BitBuffer>> {
+pub fn encode_chunk(codec: &Codec, values: &[u8]) -> Result<Option<Vec<u8>>> {
     Device::chosen()?.with_lane(|lane| {
         let cells = lane.upload_cells(values)?;
         // SAFETY: the lane's own buffer holds a whole, dense chunk.
         let streams = unsafe { lane.encode(codec, &[cells], Window::whole(&codec.header.shape).dense_strides()) }?;
         let [Some(stream)] = &streams[..] else { return Ok(None) };
-        let mut bits = BitBuffer::default();
-        bits.append_bytes(lane.download_streams(stream.end)?)?;
-        Ok(Some(bits))
+        let mut bytes = Vec::new();
+        grow(&mut bytes, stream.end)?;
+        bytes.copy_from_slice(lane.download_streams(stream.end)?);
+        Ok(Some(bytes))
     })
 }

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 
 use super::properties::OPTIONAL;
 use super::{Api, Hid, create};
-use crate::cpu::Codec;
+use crate::cpu::{Codec, Encoded};
 use crate::error::{refuse, shielded};
 use crate::format::{FILTER_ID, Header};
 use crate::log::{log, warn_once};
@@ -99,7 +99,7 @@ fn encode(codec: &Codec, buffer: &mut Buffer) -> Result<()> {
         );
     }
     let encoded = engine::encode(codec, buffer.content())?;
-    buffer.overwrite(encoded.bits.bytes())
+    buffer.overwrite(&encoded)
 }
 
 /// HDF5's chunk buffer, which comes from `malloc` and goes to `free`.
@@ -135,16 +135,17 @@ impl Buffer<'_> {
     }
 
     /// The buffer must never shrink here: `H5Ocopy` goes on to copy a whole raw chunk into it.
-    fn overwrite(&mut self, content: &[u8]) -> Result<()> {
-        if content.len() > *self.capacity {
-            return self.replace(content.len(), |_, new| {
-                new.write_copy_of_slice(content);
+    fn overwrite(&mut self, chunk: &Encoded) -> Result<()> {
+        let size = chunk.size();
+        if size > *self.capacity {
+            return self.replace(size, |_, new| {
+                chunk.copy_to(new);
                 Ok(())
             });
         }
-        // SAFETY: the buffer has room, and `content` lies elsewhere.
-        unsafe { self.start.cast::<u8>().copy_from_nonoverlapping(content.as_ptr(), content.len()) };
-        self.bytes = content.len();
+        // SAFETY: the buffer has room, and nothing else refers to it.
+        chunk.copy_to(unsafe { std::slice::from_raw_parts_mut(self.start.cast(), size) });
+        self.bytes = size;
         Ok(())
     }
 }

@@ -1,0 +1,116 @@
+//! A chunk as it is stored, in the parts that the threads made. They are joined only where the chunk is wanted, since
+//! one thread would take as long over that as all of them took to encode it.
+
+use std::mem::MaybeUninit;
+use std::sync::Mutex;
+
+use super::bits::{BitBuffer, Bits};
+use super::pool;
+use crate::format::low_bits;
+use crate::{Error, Result, lock};
+
+/// The least that is worth handing to another thread to copy.
+const LEAST_COPY_BYTES: usize = 16 << 10;
+
+/// Whole bytes of the stream: a buffer's bits, but for the first few, which filled the last byte of the part before.
+struct Part {
+    bits: BitBuffer,
+    skip: u64,
+}
+
+impl Part {
+    fn size(&self) -> usize {
+        (self.bits.position() - self.skip).div_ceil(8) as usize
+    }
+
+    fn copy_to(&self, out: &mut [MaybeUninit<u8>]) {
+        let (bytes, skip) = (self.bits.bytes(), self.skip);
+        if skip == 0 {
+            out.write_copy_of_slice(bytes);
+            return;
+        }
+        // This holds only where no later byte follows.
+        out[self.size() - 1].write(bytes[bytes.len() - 1] >> skip);
+        for (byte, (&low, &high)) in out.iter_mut().zip(bytes.iter().zip(&bytes[1..])) {
+            byte.write(low >> skip | high << (8 - skip));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Encoded {
+    parts: Vec<Part>,
+    /// The bytes after the parts.
+    tail: Vec<u8>,
+    /// The threads that may join the parts.
+    threads: usize,
+    /// Readers that ignore its trailer will be wrong about cells that may be real.
+    pub misleads: bool,
+}
+
+impl From<Vec<u8>> for Encoded {
+    fn from(tail: Vec<u8>) -> Self {
+        Self { tail, ..Self::default() }
+    }
+}
+
+impl Encoded {
+    /// The `streams` end to end, and the `trailer` from the next whole byte.
+    pub(super) fn new(streams: Vec<BitBuffer>, trailer: Vec<u8>, threads: usize, misleads: bool) -> Result<Self> {
+        let mut parts = Vec::<Part>::with_capacity(streams.len());
+        for bits in streams {
+            let mut skip = 0;
+            if let Some(last) = parts.last_mut() {
+                skip = (last.skip.wrapping_sub(last.bits.position()) % 8).min(bits.position());
+                let first = Bits(bits.bytes()).peek(0) & low_bits(skip as u32);
+                last.bits.write(skip, |writer| writer.put(first, skip as u32))?;
+            }
+            if bits.position() > skip {
+                parts.push(Part { bits, skip });
+            }
+        }
+        Ok(Self { parts, tail: trailer, threads, misleads })
+    }
+
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        self.parts.iter().map(Part::size).sum::<usize>() + self.tail.len()
+    }
+
+    /// Writes all of `out`, which must have the chunk's size.
+    pub fn copy_to(&self, mut out: &mut [MaybeUninit<u8>]) {
+        let threads = self.threads.min(out.len() / LEAST_COPY_BYTES);
+        let take = |part: &Part| Mutex::new(out.split_off_mut(..part.size()).expect("room for the chunk"));
+        let places: Vec<_> = self.parts.iter().map(take).collect();
+        pool::map(places.len(), threads, |index| self.parts[index].copy_to(&mut lock(&places[index])));
+        out.write_copy_of_slice(&self.tail);
+    }
+
+    pub fn to_vec(&self) -> Result<Vec<u8>> {
+        let (mut bytes, size) = (Vec::new(), self.size());
+        bytes.try_reserve_exact(size).map_err(|_| Error::Memory(size))?;
+        self.copy_to(&mut bytes.spare_capacity_mut()[..size]);
+        // SAFETY: that wrote every byte.
+        unsafe { bytes.set_len(size) };
+        Ok(bytes)
+    }
+}
+
+#[test]
+fn streams_of_any_lengths_are_joined_bit_for_bit() {
+    let mut rng = oracle::cases::Rng::with_seed(1);
+    for _ in 0..2000 {
+        let (mut whole, mut streams) = (BitBuffer::default(), Vec::new());
+        for _ in 0..rng.usize(1..8) {
+            let (mut stream, most) = (BitBuffer::default(), [2, 10, 300][rng.usize(..3)]);
+            for bit in (0..rng.usize(..most)).map(|_| rng.u64(..2)) {
+                for buffer in [&mut stream, &mut whole] {
+                    buffer.write(1, |writer| writer.put(bit, 1)).unwrap();
+                }
+            }
+            streams.push(stream);
+        }
+        let joined = Encoded::new(streams, vec![7, 8], 1, false).unwrap().to_vec().unwrap();
+        assert_eq!(joined, [whole.bytes(), &[7, 8]].concat());
+    }
+}
