@@ -115,14 +115,17 @@ template <int WIDTH, int RANK> struct Decoder {
       for (; word < 8; word++) plane[word] = open, open >>= 32;
     }
     block.template transpose<false>(parser.begun);
+    // The first slice stays in registers.
+    Bits cells[64];
     block.template lift_w<false>(
         batch.coding.reversible,
-        [&](Bits bits, u32 coefficient) { return from_negabinary(Bits(bits + rounding.of(coefficient))); },
-        [](Bits bits) { return bits; });
+        [&](u32 place) {
+          return from_negabinary(Bits(block.get(COEFFICIENT_AT[place]) + rounding.of(COEFFICIENT_AT[place])));
+        },
+        [&](u32 place, Bits bits) { place < 64 ? void(cells[place] = bits) : block.set(COEFFICIENT_AT[place], bits); });
     ROLLED for (u32 w = 0; w < 4; w++) {
       const bool wanted = masks >> (12 + w) & 1;
-      Bits cells[64];
-      block.load_slice(w, cells);
+      if (w) block.load_slice(w, cells);
       finish(batch.coding, parser.head.exponent, cells);
       store_block(batch, wanted ? masks : 0, first, cells);
       if (wanted) first += batch.strides[3];

@@ -165,8 +165,10 @@ template <int WIDTH, int RANK> struct Encoder {
       }
     }
     block.template lift_w<true>(
-        coding.reversible, [](Bits bits, u32) { return bits; },
-        [&](Bits bits) { return used |= to_negabinary(bits), to_negabinary(bits); });
+        coding.reversible, [&](u32 place) { return block.get(COEFFICIENT_AT[place]); },
+        [&](u32 place, Bits bits) {
+          used |= to_negabinary(bits), block.set(COEFFICIENT_AT[place], to_negabinary(bits));
+        });
     const u32 end = put_head(out);
     block.template transpose<true>(planes);
     for (u32 plane = 0; plane < planes && out.at < end; plane++) {

@@ -39,15 +39,15 @@ template <int WIDTH> struct Hypercube {
     }
   }
 
-  // Transforms along w. `before` and `after` see each value with its number in stream order.
-  template <bool FORWARD, typename Before, typename After>
-  DEVICE void lift_w(bool reversible, Before before, After after) const {
-    _Pragma("unroll 4") for (u32 line = 0; line < 64; line++) {
+  // Transforms along w. `load` and `store` take a cell's place in the block, and `store` its value too. With constant
+  // addresses, the compiler can see that a load need not wait for the stores before it.
+  template <bool FORWARD, typename Load, typename Store>
+  static DEVICE void lift_w(bool reversible, Load load, Store store) {
+    UNROLLED for (u32 line = 0; line < 64; line++) {
       Bits values[4];
-      UNROLLED for (int w = 0; w < 4; w++) values[w] =
-          before(get(COEFFICIENT_AT[line + 64 * w]), COEFFICIENT_AT[line + 64 * w]);
+      UNROLLED for (int w = 0; w < 4; w++) values[w] = load(line + 64 * w);
       lift<FORWARD>(values, reversible);
-      UNROLLED for (int w = 0; w < 4; w++) set(COEFFICIENT_AT[line + 64 * w], after(values[w]));
+      UNROLLED for (int w = 0; w < 4; w++) store(line + 64 * w, values[w]);
     }
   }
 
