@@ -97,6 +97,19 @@ pub fn advise_huge_pages(start: *mut u8, bytes: usize) {
     }
 }
 
+/// Asks for the cache line at `address`, which need not be valid. It goes to the second level, since rows that are a
+/// power of two apart would evict each other from the first.
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast())
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// Writes to standard error in one call. Rust's own handle has a lock, which a forked child may inherit held.
 pub fn write_stderr(text: &str) {
     // SAFETY: the pointer and length are those of `text`.

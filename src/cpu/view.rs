@@ -10,6 +10,7 @@ use bytemuck::Pod;
 
 use crate::format::trailer::Patch;
 use crate::format::{Header, Shape, Window};
+use crate::platform;
 
 /// Blocks that are neighbours along x.
 #[derive(Clone, Copy, Default)]
@@ -93,6 +94,34 @@ impl<'a> Target<'a> {
             .map(move |number| (selected.cell(number) % 4, number as isize * stride))
     }
 
+    /// The offset of a span's first row, if all its rows are selected, and each is contiguous.
+    #[inline(always)]
+    fn corner(&self, rank: usize, span: Span) -> Option<isize> {
+        let (mut corner, mut whole) = (0isize, self.window.0[0].step == 1 && self.strides[0] == 1);
+        for axis in 1..rank {
+            let (selected, first) = (self.window.0[axis], 4 * span.first[axis]);
+            whole &= selected.step == 1 && first >= selected.start && first + 4 <= selected.start + selected.count;
+            corner = corner.wrapping_add(self.strides[axis].wrapping_mul(first.wrapping_sub(selected.start) as isize));
+        }
+        whole.then_some(corner)
+    }
+
+    /// Asks for the memory that `span` will be stored in. A large array's rows are not in the cache, and are too far
+    /// apart for the processor to foresee, so storing them would take as long as decoding them.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, rank: usize, span: Span) {
+        const LINE: usize = 64;
+        let Some(corner) = self.corner(rank, span).filter(|_| rank > 1) else { return };
+        let (left, [_, dy, dz, dw]) = (4 * span.first[0] as isize - self.window.0[0].start as isize, self.strides);
+        let bytes = 4 * span.blocks * self.width;
+        for row in 0..1 << (2 * rank - 2) {
+            let offset = corner + left + row % 4 * dy + row / 4 % 4 * dz + row / 16 * dw;
+            let start = self.base.wrapping_offset(offset * self.width as isize);
+            (0..bytes).step_by(LINE).for_each(|at| platform::prefetch(start.wrapping_add(at)));
+            platform::prefetch(start.wrapping_add(bytes - 1));
+        }
+    }
+
     /// Stores the selected cells of a tile of `rank` axes, or fewer.
     #[inline(always)]
     pub(super) fn put<T: Pod>(&self, rank: usize, span: Span, tile: &[T], pitch: usize) {
@@ -119,13 +148,8 @@ impl<'a> Target<'a> {
         if rank == 1 {
             return put_row(0, 0);
         }
-        let (mut corner, mut whole) = (numbers.start as isize, contiguous);
-        for axis in 1..rank {
-            let (selected, first) = (self.window.0[axis], 4 * span.first[axis]);
-            whole &= selected.step == 1 && first >= selected.start && first + 4 <= selected.start + selected.count;
-            corner = corner.wrapping_add(self.strides[axis].wrapping_mul(first.wrapping_sub(selected.start) as isize));
-        }
-        if whole {
+        if let Some(corner) = self.corner(rank, span) {
+            let corner = corner + numbers.start as isize;
             let (rows, [_, dy, dz, dw]) =
                 (&tile[skip..][..(pitch << (2 * rank - 2)) - pitch + numbers.len()], self.strides);
             assert!(numbers.len() <= pitch);

@@ -89,6 +89,7 @@ pub fn decode_groups<I: Isa, W: Word, const N: usize>(
         let (mut cursor, mut left) = (Cursor::new(&codec.header.shape, run.start), run.len());
         while left > 0 {
             let span = cursor.take(left.min(lanes - group.lanes));
+            target.prefetch(N.ilog2() as usize / 2, span);
             at = match codec.round_last && !rules.reversible {
                 false => group.parse::<false>(isa, &rules, stream, at, span),
                 true => group.parse::<true>(isa, &rules, stream, at, span),
