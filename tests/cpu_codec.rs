@@ -1,10 +1,10 @@
 //! Every level of the CPU codec, on any number of threads, against LLNL's library.
 
 use h5zfp::Error;
-use h5zfp::cpu::{Codec, Level, Source};
+use h5zfp::cpu::{Codec, Level};
 use h5zfp::format::{Header, Mode, Scalar, Shape, Window};
 use oracle::cases::{self, Rng, for_seeds};
-use oracle::ours::{at_each_level, decode};
+use oracle::ours::{at_each_level, decode, encode};
 
 /// The codec at each level that this processor has, writing H5Z-ZFP's bytes whatever the data.
 fn codecs(header: Header, round_last: bool) -> impl Iterator<Item = Codec> {
@@ -15,7 +15,7 @@ fn check_against_zfp(header: Header, values: &[u8], round_last: bool, threads: u
     let theirs = oracle::encode(&header, values);
     let expected = oracle::decode(&header, round_last, theirs.bytes());
     for codec in codecs(header, round_last).filter(|codec| codec.level >= least) {
-        let ours = codec.encode(&Source::dense(&header, values), threads).unwrap().to_vec().unwrap();
+        let ours = encode(&codec, values, threads);
         assert!(theirs.equals(&ours), "stream of {codec:?}");
         let decoded = decode(&codec, &ours, Window::whole(&header.shape), threads).unwrap();
         assert!(decoded == expected, "values of {codec:?}");
@@ -86,11 +86,7 @@ fn a_chunk_that_lacks_its_last_byte_is_an_error() {
     for_seeds(300, |rng| {
         let header = cases::header(rng, 20_000);
         let values = any_values(rng, &header);
-        let chunk = Codec { trailer: false, ..Codec::new(header) }
-            .encode(&Source::dense(&header, &values), 1)
-            .unwrap()
-            .to_vec()
-            .unwrap();
+        let chunk = encode(&Codec { trailer: false, ..Codec::new(header) }, &values, 1);
         let (cut, window) = (&chunk[..chunk.len() - 1], cases::window(rng, &header.shape));
         for codec in codecs(header, false).skip(1) {
             // Where the missing byte held a group test, the zeros read in its place can end the block sooner, but not

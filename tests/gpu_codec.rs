@@ -3,11 +3,11 @@
 use std::mem::MaybeUninit;
 
 use h5zfp::Result;
-use h5zfp::cpu::{Codec, Source, Target};
+use h5zfp::cpu::Codec;
 use h5zfp::format::{Header, Mode, Scalar, Shape, Window};
 use h5zfp::gpu::{self, Chunk, Device, DeviceArray};
 use oracle::cases::{self, Rng, for_seeds};
-use oracle::ours::device;
+use oracle::ours::{self, device};
 
 /// A count of cases or cells for a real GPU. The simulated one gets fewer, and `H5ZFP_TEST_QUICK`, for sanitizers, fewer still.
 fn scaled(device: &Device, count: u64) -> u64 {
@@ -26,8 +26,7 @@ fn decode(codec: &Codec, chunk: &[u8]) -> Result<Vec<u8>> {
 }
 
 fn decode_on_cpu(codec: &Codec, chunk: &[u8]) -> Result<Vec<u8>> {
-    let (mut values, window) = (vec![0; codec.header.chunk_bytes()], Window::whole(&codec.header.shape));
-    codec.decode(chunk, &mut Target::dense(&codec.header, window, &mut values), 1).map(|()| values)
+    ours::decode(codec, chunk, Window::whole(&codec.header.shape), 1)
 }
 
 fn check_against_zfp(codec: &Codec, values: &[u8]) {
@@ -83,7 +82,7 @@ fn random_and_truncated_streams_give_the_cpus_result() {
         let mut chunk = cases::noise(rng, &codec.header);
         if rng.bool() {
             let values = cases::to_bytes(&codec.header, &cases::ordinary_cells(rng, &codec.header));
-            chunk = codec.encode(&Source::dense(&codec.header, &values), 1).unwrap().to_vec().unwrap();
+            chunk = ours::encode(&codec, &values, 1);
             let at = rng.usize(..chunk.len());
             match rng.u8(..3) {
                 0 => chunk[at] ^= 1 << rng.u8(..8),
@@ -102,7 +101,7 @@ fn the_gpu_encodes_what_needs_no_trailer_and_decodes_trailers() {
     for_seeds(scaled(device, 3000), |rng| {
         let mut codec = Codec { trailer: rng.u8(..4) > 0, ..random_codec(rng, 10_000) };
         let values = cases::awkward_values(rng, &mut codec.header);
-        let expected = codec.encode(&Source::dense(&codec.header, &values), 1).unwrap().to_vec().unwrap();
+        let expected = ours::encode(&codec, &values, 1);
         match gpu::encode_chunk(&codec, &values).unwrap() {
             Some(bits) => {
                 assert!(bits == expected, "stream of {codec:?}");
@@ -135,10 +134,7 @@ fn a_batch_of_windows_lands_in_a_strided_array() {
         let (count, first) = (rng.usize(1..6), cases::window(rng, &codec.header.shape));
         let values: Vec<_> = (0..count).map(|_| cases::awkward_values(rng, &mut codec.header)).collect();
         let (header, width) = (codec.header, codec.header.scalar.bytes());
-        let streams: Vec<_> = values
-            .iter()
-            .map(|values| codec.encode(&Source::dense(&header, values), 1).unwrap().to_vec().unwrap())
-            .collect();
+        let streams: Vec<_> = values.iter().map(|values| ours::encode(&codec, values, 1)).collect();
         let shrink = |rng: &mut Rng| {
             Window(
                 first

@@ -4,15 +4,15 @@
 mod promise;
 
 use h5zfp::Error;
-use h5zfp::cpu::{Codec, Level, Source, Target};
+use h5zfp::cpu::{Codec, Level, Target};
 use h5zfp::format::{Header, Mode, Scalar, Shape, Window};
 use oracle::cases::{self, Rng, for_seeds};
 use oracle::fields::Field;
-use oracle::ours::at_each_level;
+use oracle::ours::{self, at_each_level};
 use promise::keeps_promise;
 
 fn encode(header: Header, values: &[u8]) -> Vec<u8> {
-    Codec { trailer: true, ..Codec::new(header) }.encode(&Source::dense(&header, values), 1).unwrap().to_vec().unwrap()
+    ours::encode(&Codec { trailer: true, ..Codec::new(header) }, values, 1)
 }
 
 fn decode(header: Header, chunk: &[u8]) -> h5zfp::Result<Vec<u64>> {
@@ -29,10 +29,7 @@ fn every_level_keeps_the_promise_with_the_same_bytes() {
         let values = cases::awkward_values(rng, &mut header);
         let chunk = encode(header, &values);
         for codec in at_each_level(Codec { header, level: Level::Scalar, round_last: false, trailer: true }) {
-            assert!(
-                codec.encode(&Source::dense(&header, &values), rng.usize(1..4)).unwrap().to_vec().unwrap() == chunk,
-                "{codec:?}"
-            );
+            assert!(ours::encode(&codec, &values, rng.usize(1..4)) == chunk, "{codec:?}");
         }
         for (cell, read) in cases::to_cells(&header, &values).into_iter().zip(decode(header, &chunk).unwrap()) {
             assert!(keeps_promise(&header, cell, read), "{cell:x} reads as {read:x} in {header:?}");

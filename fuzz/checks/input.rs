@@ -1,6 +1,6 @@
 //! Turns a fuzzer's bytes into headers and chunks. Every string of bytes means something.
 
-use h5zfp::cpu::{Codec, Level, Source};
+use h5zfp::cpu::{Codec, Level};
 use h5zfp::format::{Header, Mode, Scalar, Shape};
 use oracle::cases::{self, Rng};
 
@@ -81,5 +81,5 @@ impl Input<'_> {
 pub fn true_chunk(mut header: Header, rng: &mut Rng) -> Vec<u8> {
     let values = cases::awkward_values(rng, &mut header);
     let codec = Codec { header, level: Level::best(), round_last: false, trailer: true };
-    codec.encode(&Source::dense(&header, &values), 1).unwrap().to_vec().unwrap()
+    oracle::ours::encode(&codec, &values, 1)
 }

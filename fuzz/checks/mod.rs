@@ -5,11 +5,11 @@
 mod input;
 mod promise;
 
-use h5zfp::cpu::{Codec, Level, Source};
+use h5zfp::cpu::{Codec, Level};
 use h5zfp::format::{Header, Request, Scalar, Shape, Window, trailer};
 use input::Input;
 use oracle::cases;
-use oracle::ours::{at_each_level, decode};
+use oracle::ours::{at_each_level, decode, encode};
 
 /// The longest sides of small chunks, by rank.
 const SMALL: [usize; 4] = [150, 22, 10, 6];
@@ -103,7 +103,7 @@ pub fn trailer(input: &[u8]) -> Option<()> {
             trailer::seal(&body)
         }
     };
-    let zeros = codec.encode(&Source::dense(&header, &vec![0; header.chunk_bytes()]), 1).unwrap().to_vec().unwrap();
+    let zeros = encode(&codec, &vec![0; header.chunk_bytes()], 1);
     let read = |rest: &[u8], window| decode(&codec, &[&zeros, rest].concat(), window, 1);
 
     let (mut patches, mut cells, size) = (Vec::new(), vec![0; header.shape.cells()], header.shape.size());
@@ -138,10 +138,9 @@ pub fn values(input: &[u8]) -> Option<()> {
     cells[start..].iter_mut().take(given).for_each(|cell| *cell = input.take(width));
 
     let values = cases::to_bytes(&header, &cells);
-    let encode = |codec: &Codec| codec.encode(&Source::dense(&header, &values), 1).unwrap().to_vec().unwrap();
     let codecs: Vec<Codec> = codecs(header, false).collect();
-    let chunk = encode(&codecs[0]);
-    codecs[1..].iter().for_each(|codec| assert!(encode(codec) == chunk, "{codec:?}"));
+    let chunk = encode(&codecs[0], &values, 1);
+    codecs[1..].iter().for_each(|codec| assert!(encode(codec, &values, 1) == chunk, "{codec:?}"));
     let read = decode(codecs.last().unwrap(), &chunk, Window::whole(&header.shape), 1).unwrap();
     for (cell, read) in cells.into_iter().zip(cases::to_cells(&header, &read)) {
         assert!(promise::keeps_promise(&header, cell, read), "{cell:x} reads as {read:x} in {header:?}");

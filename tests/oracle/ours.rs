@@ -1,6 +1,6 @@
 //! h5zfp's own backends, as the tests call them.
 
-use h5zfp::cpu::{Codec, Level, Target};
+use h5zfp::cpu::{Codec, Level, Source, Target};
 use h5zfp::format::Window;
 use h5zfp::gpu::Device;
 use h5zfp::{Backend, Result};
@@ -8,6 +8,11 @@ use h5zfp::{Backend, Result};
 /// `codec` at each level that this processor has, the scalar one first.
 pub fn at_each_level(codec: Codec) -> impl Iterator<Item = Codec> {
     Level::ALL.into_iter().filter(|level| level.is_supported()).map(move |level| Codec { level, ..codec })
+}
+
+/// Encodes on the CPU.
+pub fn encode(codec: &Codec, values: &[u8], threads: usize) -> Vec<u8> {
+    codec.encode(&Source::dense(&codec.header, values), threads).unwrap().to_vec().unwrap()
 }
 
 /// Decodes on the CPU, over a pattern that shows any cell left unwritten.
