@@ -13,7 +13,8 @@ import h5py
 
 from .. import _INHERITED
 from .._chunks import shape_text
-from .._info import mode_of, stored_chunks
+from .._header import mode_of
+from .._stored import stored_chunks
 from .._zfp import FILTER_ID
 from .output import progress
 from .plan import Change, Plan

@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from .._chunks import chunks_for
-from .._info import filters_of
+from .._header import filters_of
 from .._library import last_error
 from .._zfp import FILTER_ID, Zfp
 from .output import naming

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .. import read
 from .._elements import ELEMENTS
-from .._info import filters_of, mode_of, named_missing
+from .._header import filters_of, mode_of, named_missing
 from .._library import check, ffi, lib
 from .output import naming
 from .tree import Tree, address_of

@@ -5,7 +5,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from .._info import filters_of, mode_of
+from .._header import filters_of, mode_of
 from .._zfp import FILTER_ID
 from .output import naming, progress
 from .plan import Change, Plan
