@@ -15,9 +15,12 @@ CUZFP_ARCH ?= sm_90
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 DEBIAN_PACKAGES := hdf5-tools libhdf5-dev netcdf-bin libnetcdf-dev gfortran cmake pkg-config \
-                   libhdf5-openmpi-dev openmpi-bin
+                   libhdf5-openmpi-dev openmpi-bin python3-h5py python3-cffi python3-tqdm python3-pytest
 CONDA_HDF5 := build/hdf5-1.14/bin/h5repack build/hdf5-2/bin/h5repack
 CONDA_TORCH := build/torch/bin/python
+CONDA_H5PY := build/conda/bin/python
+# These run a second time, under conda-forge's h5py.
+MAIN_TESTS := $(patsubst %,h5tests/test_%.py,compatibility datasets host package read read_files refusals values write)
 C_SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh'))
 PYTHON_NAME := $(shell $(PYTHON) -c 'import sys; print("python%d.%d" % sys.version_info[:2])')
 NVCC_HOME := $(CURDIR)/build/nvcc/nvidia/cu13
@@ -65,9 +68,12 @@ test-rust: setup fake-cuda
 	    --test gpu_codec --test compare --test metno
 	cd build && cargo run --release --locked --features hdf5 --example wave
 
-test-python: setup fake-cuda $(CONDA_HDF5) $(CONDA_TORCH) build
+test-python: setup fake-cuda $(CONDA_HDF5) $(CONDA_TORCH) $(CONDA_H5PY) build
 	$(PYTEST) $(ARGS)
 	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" $(PYTEST) -m gpu $(ARGS) || [ $$? = $(NO_TESTS_CHOSEN) ]
+ifndef ARGS
+	[ ! -e $(CONDA_H5PY) ] || $(CONDA_H5PY) -m $(PYTEST:$(BIN)/%=%) -m 'not gpu' $(MAIN_TESTS)
+endif
 
 test-pip:
 	scripts/test-pip.sh $(PYTHON)
@@ -121,6 +127,14 @@ $(CONDA_TORCH):
 	    micromamba create --quiet --yes --no-pyc --prefix "$(CURDIR)/build/torch" --channel conda-forge \
 	        'pytorch=*=cpu_generic*' $(PYTHON_NAME:python%=python=%); \
 	else echo "micromamba is not installed, so the PyTorch example will be skipped"; fi
+
+# This one has its own h5py and NumPy, and borrows the rest.
+$(CONDA_H5PY):
+	@if command -v micromamba > /dev/null; then \
+	    micromamba create --quiet --yes --no-pyc --prefix "$(CURDIR)/build/conda" --channel conda-forge \
+	        h5py 'hdf5=1.14.*=nompi*' $(PYTHON_NAME:python%=python=%) && \
+	    echo "$(CURDIR)/.venv/lib/$(PYTHON_NAME)/site-packages" > build/conda/lib/$(PYTHON_NAME)/site-packages/venv.pth; \
+	else echo "micromamba is not installed, so the tests under conda-forge's h5py will be skipped"; fi
 
 clean:
 	rm -rf .venv build target

@@ -41,7 +41,7 @@ def test_every_type_rank_and_mode(path, other, mode, dtype, chunks):
     values = fields.smooth((3 * chunks[0], *chunks[1:]), dtype)
     compression = MODES[mode]
     if values.dtype.kind != "f" and mode == "accuracy":
-        compression = Zfp(accuracy=0)
+        compression = Zfp()
     if dtype == "u8" and mode in ("rate", "precision", "expert"):
         # These keep only the top planes of 64. Small numbers would decode as negative, which is not clean.
         values <<= 36

@@ -8,69 +8,20 @@ import numpy as np
 import pytest
 
 import h5zfp
-from h5tests.support import cuda, fields, files, process, stock
+from h5tests.support import auto, cuda, fields, files, process, stock
 from h5zfp import Zfp
 
 pytestmark = pytest.mark.gpu
+source, run = auto.source, auto.run
 
 MODES = {
     "rate": {"rate": 11.3},
     "precision": {"precision": 22},
-    "accuracy": {"accuracy": 0},
+    "unlimited": {},
     "expert": {"minbits": 40, "maxbits": 900, "maxprec": 24, "minexp": -12},
     "reversible": {"reversible": True},
 }
 LAYOUTS = [((701,), (300,)), ((45, 50), (30, 21)), ((13, 1, 14, 15), (9, 1, 14, 8)), ((6, 7, 8, 9), (6, 5, 8, 9))]
-
-# `auto` starts CUDA only after a while, so this works on until the log says what came of that.
-UNTIL = """
-    import os, signal, tempfile
-    from h5tests.support import cuda, stock
-    expected, chunks = stock.read(args[0]), files.stored_chunks(args[0])
-    values = fields.smooth(expected.shape)
-
-    def read():
-        assert files.same_bits(files.read(args[0]), expected)
-
-    def read_directly():
-        with h5py.File(args[0]) as file:
-            assert files.same_bits(h5zfp.read(file["v"]), expected)
-
-    def write():
-        assert files.stored_chunks(files.write(args[1], values, h5zfp.Zfp(accuracy=0.01), (16, 32, 32))) == chunks
-
-    def until(text, work):
-        signal.alarm(60)
-        with tempfile.NamedTemporaryFile("r") as log:
-            stderr, seen = os.dup(2), ""
-            os.dup2(os.open(log.name, os.O_WRONLY), 2)
-            try:
-                while text not in seen:
-                    work()
-                    seen += log.read()
-                work()
-            finally:
-                os.dup2(stderr, 2)
-        print(seen, flush=True)
-"""
-
-
-@pytest.fixture(scope="module")
-def source(tmp_path_factory):
-    path = tmp_path_factory.mktemp("gpu") / "source.h5"
-    return stock.write(path, fields.smooth((64, 32, 32)), Zfp(accuracy=0.01), (16, 32, 32))
-
-
-@pytest.fixture
-def run(source, path):
-    """Runs a snippet after `UNTIL`, and gives what it printed."""
-
-    def run(code, **variables):
-        # The slowest CPU code is the first to have worked for long enough.
-        variables = {"H5ZFP_BACKEND": "auto", "H5ZFP_LOG": "info", "H5ZFP_SIMD": "scalar"} | variables
-        return process.python(textwrap.dedent(UNTIL) + textwrap.dedent(code), source, path, **variables).stdout
-
-    return run
 
 
 def check_read_on_gpu(path):
@@ -233,6 +184,10 @@ def test_h5dump_of_a_small_file_never_starts_cuda(gpu, source, backend, starts):
         ({}, 0),
         ({"OMPI_COMM_WORLD_LOCAL_RANK": 2}, 2),
         ({"MPI_LOCALRANKID": 1}, 1),
+        ({"MV2_COMM_WORLD_LOCAL_RANK": 1}, 1),
+        ({"PALS_LOCAL_RANKID": 2}, 2),
+        ({"PMI_LOCAL_RANK": 3}, 3),
+        ({"FLUX_TASK_LOCAL_ID": 1, "SLURM_LOCALID": 0}, 1),
         ({"SLURM_LOCALID": 7}, 3),
         ({"SLURM_LOCALID": 0, "LOCAL_RANK": 2}, 2),
         ({"SLURM_LOCALID": 1, "H5ZFP_DEVICE": " 3"}, 3),

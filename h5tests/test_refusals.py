@@ -120,7 +120,7 @@ def test_an_axis_too_long_for_the_header(refused, flag, chunks):
 
 
 @pytest.mark.parametrize(
-    "compression", [Zfp(accuracy=0), Zfp(minbits=0, maxbits=500, maxprec=32, minexp=-20)], ids=repr
+    "compression", [Zfp(precision=0), Zfp(minbits=0, maxbits=500, maxprec=32, minexp=-20)], ids=repr
 )
 def test_zero_limits_are_valid(path, other, compression):
     values = fields.smooth((4096, 2, 2, 2))

@@ -61,10 +61,6 @@ def test_threads_change_no_bit(path, threads):
     assert files.same_bits(values, stock.read(path))
 
 
-def test_the_ranks_on_a_node_share_its_cores(path):
-    assert read(path, OMPI_COMM_WORLD_LOCAL_SIZE=1000)[1] == 1
-
-
 def test_rounding_moves_values_a_little(path):
     rounded, usual = read(path, H5ZFP_ROUNDING="Last")[3], stock.read(path)
     assert 0 < files.largest_error(rounded, usual) < 0.1

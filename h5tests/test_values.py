@@ -265,3 +265,12 @@ def test_without_the_trailer_the_bytes_are_stocks(path, other, dtype):
     assert process.python(WRITE_UNCLEAN, path, dtype, H5ZFP_TRAILER="off").stderr == ""
     process.python(WRITE_UNCLEAN, other, dtype, using="stock")
     assert (files.header(path), files.stored_chunks(path)) == (files.header(other), files.stored_chunks(other))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "u8"])
+@pytest.mark.parametrize("tolerance", [0, -0.0])
+def test_a_tolerance_of_zero_keeps_every_bit(path, other, dtype, tolerance):
+    values = np.random.default_rng(0).lognormal(0, 4, (16, 16, 16)).astype(dtype)
+    files.write(path, values, Zfp(accuracy=tolerance))
+    assert files.same_bits(stock.read(path), values)
+    assert files.stored_chunks(path) == files.stored_chunks(stock.write(other, values, Zfp(reversible=True)))

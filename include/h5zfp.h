@@ -25,6 +25,9 @@ extern "C" {
  * failure. */
 const char *h5zfp_last_error(void);
 
+/* The errno of that failure, such as ENOSPC, if the system refused to read or write a file; otherwise 0. */
+int h5zfp_last_errno(void);
+
 /* ---- Missing values ---- */
 
 /* Names the value that means "missing" in datasets created with this list, in place of any named before. Such cells

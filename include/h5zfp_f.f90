@@ -6,6 +6,7 @@ module h5zfp_f
     private
 
     public :: h5zfp_last_error, h5zfp_set_missing, h5zfp_get_mode, h5zfp_set_backend, h5zfp_get_backend, h5zfp_get_stats
+    public :: h5zfp_last_errno
 
     integer(c_int), parameter, public :: H5ZFP_FAILED = -1, H5ZFP_REFUSED = -3, H5ZFP_NO_GPU = -4, H5ZFP_NO_MEMORY = -5
     integer(c_int), parameter, public :: H5ZFP_MODE_NONE = 0
@@ -63,6 +64,10 @@ module h5zfp_f
         integer(c_int) function h5zfp_get_stats(stats) bind(c)
             import :: c_int, h5zfp_stats
             type(h5zfp_stats), intent(out) :: stats
+        end function
+
+        integer(c_int) function h5zfp_last_errno() bind(c)
+            import :: c_int
         end function
 
         type(c_ptr) function c_last_error() bind(c, name="h5zfp_last_error")

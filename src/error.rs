@@ -1,5 +1,11 @@
 //! Everything that can go wrong, worded for the person who meets it.
 
+use std::cell::RefCell;
+use std::ffi::{CString, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::platform::StandardFloats;
+
 /// A failure, with its cause in the message.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -35,6 +41,25 @@ pub enum Error {
     Interrupted,
 }
 
+impl Error {
+    /// The operating system's number for the cause, where a read or a write of a file has failed.
+    pub fn errno(&self) -> Option<i32> {
+        // HDF5 gives the number only in its text, and `of_file` follows its form.
+        let Self::Io(text) = self else { return None };
+        let (_, rest) = text.rsplit_once("errno = ")?;
+        let digits = rest.split(|letter: char| !letter.is_ascii_digit()).next()?;
+        digits.parse().ok().filter(|&number| number > 0)
+    }
+
+    /// A failure of the operating system, while `doing` something with a file.
+    pub(crate) fn of_file(doing: impl std::fmt::Display, cause: &std::io::Error) -> Self {
+        match cause.raw_os_error() {
+            Some(number) => Self::Io(format!("cannot {doing}: {cause}, errno = {number}")),
+            None => Self::Io(format!("cannot {doing}: {cause}")),
+        }
+    }
+}
+
 /// The result of every fallible call.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -53,20 +78,35 @@ pub(crate) fn grow<T: Copy + Default>(buffer: &mut Vec<T>, len: usize) -> Result
     Ok(())
 }
 
-thread_local!(static LAST_ERROR: std::cell::RefCell<std::ffi::CString> = std::cell::RefCell::default());
+/// A thread's latest failure, as C is told of it.
+#[derive(Default)]
+struct LastError {
+    text: CString,
+    errno: i32,
+}
 
-/// Runs what C has called, so that no panic escapes, and keeps a failure's text for [`last_error`].
+thread_local!(static LAST_ERROR: RefCell<LastError> = RefCell::default());
+
+/// Runs what C has called: no panic escapes, the host's floating-point state has no effect, and a
+/// failure is kept for [`last_error`].
 pub fn shielded<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
-    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(call)).unwrap_or_else(|panic| {
+    let _floats = StandardFloats::enter();
+    let result = catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(Error::Io(format!("internal error in h5zfp: {}", text.unwrap_or("unknown"))))
     });
     result.inspect_err(|error| {
-        _ = LAST_ERROR.try_with(|last| last.replace(std::ffi::CString::new(error.to_string()).unwrap_or_default()))
+        let text = CString::new(error.to_string()).unwrap_or_default();
+        _ = LAST_ERROR.try_with(|last| last.replace(LastError { text, errno: error.errno().unwrap_or(0) }));
     })
 }
 
 /// The text of this thread's latest failure, which stays valid until its next.
-pub fn last_error() -> *const std::ffi::c_char {
-    LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+pub fn last_error() -> *const c_char {
+    LAST_ERROR.try_with(|last| last.borrow().text.as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// The [`Error::errno`] of this thread's latest failure, or 0.
+pub fn last_errno() -> i32 {
+    LAST_ERROR.try_with(|last| last.borrow().errno).unwrap_or(0)
 }

@@ -8,7 +8,8 @@ from .tools import PROGRAMS, ROOT, run
 
 API = (ROOT / "src/hdf5/api.rs").read_text()
 FUNCTIONS = re.findall(r"^    (H5\w+)\((.*)\) -> (\w+);$", API, re.MULTILINE)
-VISITOR = re.search(r'type ChunkVisitor = unsafe extern "C" fn\((.*)\) -> (\w+);', API).groups()
+VISITOR = r'type (\w+Visitor) = unsafe extern "C" fn\((.*)\) -> (\w+);'
+VISITORS = {name: signature for name, *signature in re.findall(VISITOR, API)}
 C_TYPES = {
     "Hid": "int64_t",
     "c_char": "char",
@@ -21,12 +22,12 @@ C_TYPES = {
     "usize": "size_t",
 }
 # The HDF5 versions that are tested, and what each does not declare with the table's meaning.
-LACKS = {"system": {"H5Dchunk_iter", "H5Dread_chunk1"}, "1.14": {"H5Dread_chunk1"}, "2": {"H5Dread_chunk"}}
+LACKS = {"system": {"H5Dchunk_iter", "H5Dread_chunk2"}, "1.14": {"H5Dread_chunk2"}, "2": {"H5Dread_chunk"}}
 
 
 def c_type(rust):
-    if rust == "ChunkVisitor":
-        return c_function(*VISITOR)
+    if rust in VISITORS:
+        return c_function(*VISITORS[rust])
     return c_type(rust.split(" ", 1)[1]) + "*" if rust.startswith("*") else C_TYPES[rust]
 
 

@@ -37,6 +37,12 @@ def free_bytes():
     return free.value
 
 
+def has_context():
+    flags, is_active = ctypes.c_uint(), ctypes.c_int()
+    assert driver().cuDevicePrimaryCtxGetState(0, ctypes.byref(flags), ctypes.byref(is_active)) == 0
+    return bool(is_active.value)
+
+
 def is_allocated(address):
     found = ctypes.byref(ctypes.c_int())
     return driver().cuPointerGetAttribute(found, _DEVICE_ORDINAL, ctypes.c_void_p(address)) == 0

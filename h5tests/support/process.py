@@ -38,16 +38,17 @@ def run(*command, status=0, **variables):
     return done
 
 
-def python(code, *arguments, using="import", **options):
+def python(code, *arguments, using="import", launch=(), **options):
     """Runs a snippet that has `sys`, `h5py`, `np`, `fields` and `files`, and its arguments as strings in `args`.
 
     Its filter comes from `import h5zfp`, from our "plugin" on `HDF5_PLUGIN_PATH` alone, or from "stock" H5Z-ZFP.
+    `launch` is a command to start it through.
     """
     if using != "plugin":
         options.setdefault("HDF5_PLUGIN_PATH", None)
     imports = "import sys, h5py, numpy as np; from h5tests.support import fields, files; args = sys.argv[1:]"
     source = "\n".join([imports, _PREAMBLES[using], textwrap.dedent(code)])
-    return run(sys.executable, "-c", source, *arguments, **options)
+    return run(*launch, sys.executable, "-c", source, *arguments, **options)
 
 
 def program(name):

@@ -81,7 +81,7 @@ def random_compression(random, dtype):
     modes = [
         {"rate": float(random.uniform(bits / 2 if dtype[0] != "f" else 3, bits))},
         {"precision": bits - int(random.integers(2, 14))},
-        {"accuracy": 0.01 if dtype[0] == "f" else 0},
+        {"accuracy": 0.01} if dtype[0] == "f" else {},
         {"reversible": True},
     ]
     return h5zfp.Zfp(**modes[random.integers(4)])

@@ -22,7 +22,7 @@ def register_plugin(library):
 
 def register():
     library = ctypes.CDLL(str(LIBRARY))
-    assert library.init_filter(os.fsencode(h5py.h5z.__file__)) >= 0
+    assert library.init_filter(os.fsencode(h5py.defs.__file__)) >= 0
     register_plugin(library)
 
 

@@ -1,6 +1,6 @@
 """The ZFP filter for HDF5, on the GPU and on fast CPU code.
 
-Importing this package makes h5py and netCDF4 read and write ZFP datasets through it::
+Importing this package makes h5py, netCDF4 and PyTables read and write ZFP datasets through it::
 
     import h5py, h5zfp
 

@@ -1,6 +1,7 @@
 """Reads and writes that go round HDF5's filter pipeline, many chunks at a time."""
 
 import contextlib
+import dataclasses
 import io
 import re
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ import numpy as np
 from h5py._objects import phil
 
 from ._device_array import allocate
+from ._dlpack import THREAD_STREAM
 from ._elements import ELEMENTS, Element, element_named
 from ._library import lib
 from ._selection import Hyperslab, hyperslab
@@ -56,6 +58,9 @@ def read(dataset: h5py.Dataset, selection: Any = ..., *, device: Any = None, dty
         elif not is_array(out):
             raise TypeError(f"out is a {type(out).__name__}, and not a NumPy, DLPack or CUDA array")
         view = view_of(result)
+        if out is None and on_cuda:
+            # No work is queued on a new array, and a graph capture may have the default stream tied up.
+            view = dataclasses.replace(view, stream=THREAD_STREAM)
         if out is not None:
             _check_out(view, shape, element)
             _check_device(view, device)

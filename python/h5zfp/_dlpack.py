@@ -9,6 +9,7 @@ HOST_DEVICES = (1, 3)
 CUDA_DEVICES = (CUDA, 13)
 """Device and managed memory."""
 LEGACY_STREAM = 1
+THREAD_STREAM = 2
 BFLOAT = 4
 
 _TYPE_NAMES = {0: "int", 1: "uint", 2: "float", BFLOAT: "bfloat", 5: "complex", 6: "bool"}

@@ -29,6 +29,8 @@ def last_error() -> str:
 
 def check(status: int) -> None:
     """Raises the exception for a failed call's status. Call it on the same thread, before any other call."""
+    if status < 0 and (errno := lib.h5zfp_last_errno()):
+        raise OSError(errno, last_error())
     if status < 0:
         raise _EXCEPTIONS.get(status, OSError)(last_error())
 
@@ -39,5 +41,6 @@ def _hdf5_of(library: str) -> Any:
     return found[0]
 
 
-HDF5 = _hdf5_of(h5py.h5d.__file__)
+# In conda-forge's and Debian's builds, no other module of h5py links HDF5.
+HDF5 = _hdf5_of(h5py.defs.__file__)
 """The `h5zfp_hdf5 *` that h5py's ids belong to. That HDF5 is not thread-safe: hold `h5py._objects.phil` to use it."""

@@ -1,30 +1,27 @@
 """Makes the filter known to each HDF5 in this process, and in the programs that it starts."""
 
-import ctypes
 import importlib.util
 import os
-import sys
 
 import h5py
+from h5py._objects import phil
 
-from ._library import ffi, lib
+from ._library import check, lib
 
 PLUGIN_PATH: str = os.path.join(os.path.dirname(os.path.abspath(__file__)), "h5zzfp")
 """The folder that holds the plugin, for `HDF5_PLUGIN_PATH`."""
 
 
 def register() -> None:
-    """Puts h5zfp in the place of any other ZFP filter. Importing h5zfp does this.
+    """Puts h5zfp in the place of any other ZFP filter, in every HDF5 that is loaded. Importing h5zfp does this.
 
     It also puts `PLUGIN_PATH` first in `HDF5_PLUGIN_PATH`, for an HDF5 that is loaded later.
     """
-    filter_class = int(ffi.cast("uintptr_t", lib.H5PLget_plugin_info()))
-    h5py.h5z.register_filter(filter_class)
-    # netCDF4's wheel has an HDF5 of its own, which reads the variable only once.
-    if netcdf := sys.modules.get("netCDF4._netCDF4"):
-        ctypes.CDLL(netcdf.__file__).H5Zregister(ctypes.c_void_p(filter_class))
     others = [folder for folder in _plugin_folders() if folder != PLUGIN_PATH]
     os.environ["HDF5_PLUGIN_PATH"] = os.pathsep.join([PLUGIN_PATH, *others])
+    # The wheels of netCDF4, PyTables and others each bring an HDF5, which reads the variable only once.
+    with phil:
+        check(lib.h5zfp_register_everywhere())
 
 
 def _plugin_folders() -> list[str]:

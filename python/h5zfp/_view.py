@@ -1,6 +1,8 @@
 """Where a caller's array lies in memory, whichever library made it."""
 
+import contextlib
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,11 +52,8 @@ def _from_dlpack(array: Any) -> View:
     if kind not in _dlpack.HOST_DEVICES + _dlpack.CUDA_DEVICES:
         raise ValueError(f"the array is neither on the host nor on a CUDA device: its DLPack device type is {kind}")
     stream = _dlpack.LEGACY_STREAM if kind in _dlpack.CUDA_DEVICES else None
-    try:
-        capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
-    except TypeError:
-        # This is how the protocol has a producer say that it is older than version 1.
-        capsule = array.__dlpack__(stream=stream)
+    with _own_device_current(array):
+        capsule = _capsule_of(array, stream)
     tensor, read_only = _dlpack.opened(capsule)
     shape = tuple(tensor.shape[: tensor.ndim])
     strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else _dense(shape)
@@ -62,6 +61,20 @@ def _from_dlpack(array: Any) -> View:
     read_only = read_only or type(array).__module__.startswith("jax")
     address = (tensor.data or 0) + tensor.byte_offset
     return View(address, shape, strides, tensor.type_name(), read_only, capsule, stream)
+
+
+def _own_device_current(array: Any) -> contextlib.AbstractContextManager[Any]:
+    """PyTorch exports a tensor only while its GPU is the current one."""
+    torch = sys.modules.get("torch")
+    return torch.cuda.device_of(array) if torch and isinstance(array, torch.Tensor) else contextlib.nullcontext()
+
+
+def _capsule_of(array: Any, stream: int | None) -> Any:
+    try:
+        return array.__dlpack__(stream=stream, max_version=(1, 0))
+    except TypeError:
+        # This is how the protocol has a producer say that it is older than version 1.
+        return array.__dlpack__(stream=stream)
 
 
 def _from_interface(array: Any) -> View:

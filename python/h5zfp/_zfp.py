@@ -20,7 +20,7 @@ class Zfp(h5py.filters.FilterRefBase):
     Args:
         rate: Compressed bits per value.
         precision: Bit planes kept per block, which limits the relative error.
-        accuracy: The largest absolute error.
+        accuracy: The largest absolute error. With 0, every bit is kept.
         reversible: Keep every bit.
         minbits: Expert mode, which needs all four of its limits: the fewest bits in a block.
         maxbits: The most bits in a block.

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int};
 
 use h5zfp::format::FILTER_ID;
-use h5zfp::hdf5::FILTER_CLASS;
+use h5zfp::hdf5::Api;
 use h5zfp::{Error, h5call};
 
 use crate::binding::h5zfp_hdf5;
@@ -12,17 +12,23 @@ use crate::{required, status_of};
 /// Registers the filter, in place of any other with its id.
 #[unsafe(no_mangle)]
 pub extern "C" fn h5zfp_register_in(hdf5: Option<&h5zfp_hdf5>) -> c_int {
-    status_of(|| {
-        // SAFETY: the class has the layout of `H5Z_class2_t`, and lives for ever.
-        unsafe { h5call!(required(hdf5, "hdf5")?.0, H5Zregister((&raw const FILTER_CLASS).cast())) }.map(drop)
-    })
+    status_of(|| required(hdf5, "hdf5")?.0.register())
+}
+
+/// Registers the filter with every HDF5 that the process has loaded.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_register_everywhere() -> c_int {
+    status_of(|| Api::all_loaded().try_for_each(|api| api.register()))
 }
 
 /// Unregisters the filter, which HDF5 refuses while an open dataset uses it.
 #[unsafe(no_mangle)]
 pub extern "C" fn h5zfp_unregister_in(hdf5: Option<&h5zfp_hdf5>) -> c_int {
-    // SAFETY: no pointers.
-    status_of(|| unsafe { h5call!(required(hdf5, "hdf5")?.0, H5Zunregister(FILTER_ID)) }.map(drop))
+    status_of(|| {
+        let api = &required(hdf5, "hdf5")?.0;
+        // SAFETY: no pointers.
+        unsafe { h5call!(api, H5Zunregister(FILTER_ID)) }.map(drop)
+    })
 }
 
 /// Returns `H5ZFP_REFUSED`, and leaves `cause` for `h5zfp_last_error`.

@@ -59,3 +59,9 @@ pub extern "C" fn h5zfp_get_backend() -> c_int {
 pub extern "C" fn h5zfp_last_error() -> *const c_char {
     h5zfp::error::last_error()
 }
+
+/// The operating system's number for that failure, or 0 if it was not a failure of a file.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_last_errno() -> c_int {
+    h5zfp::error::last_errno()
+}

@@ -32,7 +32,9 @@ fn pool() -> Option<&'static Pool> {
     static POOL: PerProcess<Option<Pool>> = PerProcess::new();
     let build = || {
         let builder = ThreadPoolBuilder::new().num_threads(settings().threads.max(2) - 1);
-        let threads = builder.thread_name(|index| format!("h5zfp-{index}")).build().ok()?;
+        let builder = builder.thread_name(|index| format!("h5zfp-{index}"));
+        // A new thread inherits the cores of the one that starts it, which OpenMP may have pinned.
+        let threads = builder.start_handler(|_| settings().cores.confine_this_thread()).build().ok()?;
         Some(Pool { threads, born: Instant::now(), bedtime: AtomicU64::new(0), lingering: AtomicUsize::new(0) })
     };
     POOL.get(build).as_ref()

@@ -82,7 +82,7 @@ impl<'a> ZfpChunks<'a> {
         let Some((length, bytes, skipped)) = found else {
             let value = job.dataset.read(&tile.first_cell())?;
             // Asking HDF5 for a chunk fails alike when there is none and when the disk falters. Now it has the index.
-            if addresses.is_none() && job.dataset.stored_bytes(&tile.origin) > 0 {
+            if addresses.is_none() && job.dataset.stored_bytes(&tile.origin)? > 0 {
                 return Err(Error::Io(format!("HDF5 failed to look up the chunk at {:?}", tile.origin)));
             }
             return Ok(Content::Fill(value));
@@ -105,9 +105,11 @@ impl Stored<'_> {
     fn copy(&self, part: Range<usize>, buffer: &mut [u8]) -> Result<()> {
         match &self.bytes {
             Bytes::InMemory(bytes) => buffer[part.clone()].copy_from_slice(&bytes[part]),
-            Bytes::InFile(file, address) => file
-                .read_exact_at(&mut buffer[part.clone()], address.saturating_add(part.start as u64))
-                .map_err(|error| Error::Io(format!("cannot read the chunk at byte {address} of the file: {error}")))?,
+            Bytes::InFile(file, address) => {
+                file.read_exact_at(&mut buffer[part.clone()], address.saturating_add(part.start as u64)).map_err(
+                    |error| Error::of_file(format_args!("read the chunk at byte {address} of the file"), &error),
+                )?
+            }
         }
         Ok(())
     }

@@ -10,8 +10,9 @@ use ndarray::{ArrayD, ArrayViewD, ArrayViewMutD};
 use super::Call;
 use crate::error::refuse;
 use crate::format::{Axis, Element, FILTER_ID, Mode, Request};
-use crate::hdf5::{Api, FILTER_CLASS};
-use crate::{Error, Result, h5call};
+use crate::hdf5::Api;
+use crate::platform::StandardFloats;
+use crate::{Error, Result};
 
 static API: LazyLock<Api> = LazyLock::new(|| Api::containing(hdf5_sys::h5::H5open as *const () as usize));
 
@@ -37,8 +38,7 @@ values!(i32 => Int32, u32 => UInt32, i64 => Int64, u64 => UInt64);
 
 /// Makes the filter known to HDF5, in place of any other with its id.
 pub fn register() -> Result<()> {
-    // SAFETY: the class is a static `H5Z_class2_t`.
-    sync(|| unsafe { h5call!(API, H5Zregister((&raw const FILTER_CLASS).cast())) }).map(drop)
+    sync(|| API.register())
 }
 
 /// Registers the filter, and adds it to a dataset that is being built.
@@ -88,6 +88,7 @@ fn call<T: Value>(
     array: &ArrayViewD<T>,
     run: impl FnOnce(&Call) -> Result<()>,
 ) -> Result<()> {
+    let _floats = StandardFloats::enter();
     register()?;
     sync(|| {
         let shape = dataset.shape();

@@ -69,6 +69,8 @@ impl Call<'_> {
         if job.array.element.is_float() != job.element.is_float() {
             let choices = if job.element.is_float() { "a float type" } else { "an integer type" };
             refuse!("{} data cannot be read as {}; choose {choices}", job.element.name(), job.array.element.name());
+        } else if job.selection.overlaps()? {
+            refuse!("the array's items overlap in memory, as in a sliding window; read into an ordinary array");
         }
         // SAFETY: as above.
         unsafe { ZfpChunks::of(&job)?.map_or_else(|| plain::read(&job), |chunks| read::read(&job, &chunks)) }

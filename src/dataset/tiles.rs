@@ -1,7 +1,9 @@
 //! Cuts a selection along a grid: that of the chunks, or any other.
 #![forbid(unsafe_code)]
 
+use crate::Result;
 use crate::engine::Place;
+use crate::error::grow;
 use crate::format::{Axis, Element, Window};
 
 /// The selected cells of a dataset, and how far apart they lie in the caller's array. Axes are in HDF5's order.
@@ -38,6 +40,37 @@ impl Selection {
 
     pub fn cells(&self) -> usize {
         self.axes.iter().map(|axis| axis.count).product()
+    }
+
+    /// Whether two selected cells have the same place in the array.
+    pub fn overlaps(&self) -> Result<bool> {
+        let mut axes: Vec<(usize, usize)> = (self.strides.iter().zip(&self.axes))
+            .map(|(stride, axis)| (stride.unsigned_abs(), axis.count))
+            .filter(|&(_, count)| count > 1)
+            .collect();
+        axes.sort_unstable();
+        // In nearly every array, each axis steps over all that the finer ones span.
+        let mut span = 1usize;
+        let mut is_nested = true;
+        for &(stride, count) in &axes {
+            is_nested &= stride >= span;
+            span = span.saturating_add(stride.saturating_mul(count - 1));
+        }
+        if is_nested || self.cells() > span {
+            return Ok(!is_nested);
+        }
+        // Axes that interleave may still miss each other, which only marking every place can show.
+        let mut taken = Vec::<u8>::new();
+        grow(&mut taken, span.div_ceil(8))?;
+        Ok((0..self.cells()).any(|mut cell| {
+            let mut place = 0;
+            for &(stride, count) in &axes {
+                place += cell % count * stride;
+                cell /= count;
+            }
+            let (byte, bit) = (&mut taken[place / 8], 1 << (place % 8));
+            std::mem::replace(byte, *byte | bit) & bit != 0
+        }))
     }
 
     /// A tile as a selection of its own, with offsets counted from the tile's.

@@ -59,7 +59,9 @@ pub unsafe fn write(job: &Job, chunks: &ZfpChunks) -> Result<()> {
         };
         parts.into_iter().map(encode_part).collect::<Result<Vec<_>>>()
     };
-    plan.run(job, parts, encode, |batch| batch.iter().try_for_each(|(origin, chunk)| store(job, chunks, origin, chunk)))
+    plan.run(job, parts, encode, |batch| {
+        batch.iter().try_for_each(|(origin, chunk)| job.dataset.replace_chunk(origin, chunk))
+    })
 }
 
 /// Whether the tile leaves out cells of its chunk that are inside the dataset.
@@ -93,13 +95,4 @@ unsafe fn compose<'a>(transfer: &Transfer, part: &Part, swapped: bool, cells: &'
     // SAFETY: as above.
     unsafe { transfer.array.get(&part.place, &mut cells[first * width..], strides) }?;
     Ok(cells)
-}
-
-fn store(job: &Job, chunks: &ZfpChunks, origin: &[u64], chunk: &[u8]) -> Result<()> {
-    // Some HDF5 versions keep a chunk's old filter mask unless its size changes, and would go on calling this one raw.
-    let raw_bytes = chunks.codec.header.chunk_bytes() + if chunks.has_checksum { 4 } else { 0 };
-    if chunk.len() == raw_bytes && job.dataset.read_chunk(origin)?.is_some_and(|(_, skipped)| skipped != 0) {
-        job.dataset.write_chunk(origin, &chunk[1..])?;
-    }
-    job.dataset.write_chunk(origin, chunk)
 }

@@ -57,7 +57,7 @@ impl Transfer {
                 Route::Gpu => self
                     .array
                     .device
-                    .map_or_else(Device::chosen, Ok)?
+                    .map_or_else(Device::spare, Ok)?
                     .with_lane(|lane| self.decode_on_gpu(lane, pieces))?,
                 Route::Core => pieces.iter().try_for_each(|piece| self.decode_on_cpu(piece, 1, scratch))?,
                 Route::Cores => pieces.iter().try_for_each(|piece| self.decode_on_cpu(piece, self.threads, scratch))?,

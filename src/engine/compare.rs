@@ -14,7 +14,7 @@ const PIECE: usize = 1 << 14;
 /// The difference of `copy` from `original`, which is as long. Integers are always compared on the CPU.
 pub fn compare<T: Cell>(original: &[T], copy: &[T], missing: &[T]) -> Result<Difference> {
     let is_forced = backend() == Backend::Gpu;
-    if T::IS_FLOAT && (is_forced || Device::chosen().is_ok()) {
+    if T::IS_FLOAT && (is_forced || Device::spare().is_ok()) {
         match gpu::compare(original, copy, missing) {
             Err(error @ Error::Gpu(_)) if !is_forced => warn_once!("carrying on with the CPU: {error}"),
             result => return result,

@@ -4,6 +4,7 @@ mod array;
 mod batch;
 mod compare;
 mod costs;
+mod retry;
 mod router;
 mod stats;
 mod warm_up;

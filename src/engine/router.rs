@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use super::costs::{Costs, Route};
+use super::retry::Retry;
 use super::{Direction, warm_up};
 use crate::format::Header;
 use crate::log::{log, warn_once};
@@ -37,7 +38,7 @@ struct Kind {
 #[derive(Default)]
 struct History {
     costs: Costs,
-    gpu_failed: bool,
+    gpu: Retry,
     announced: Option<Route>,
 }
 
@@ -61,11 +62,13 @@ impl Work<'_> {
         let backend = backend();
         let cpu: &[Route] = if self.threads > 1 { &[Route::Cores, Route::Core] } else { &[Route::Core] };
         let gpu_is_ready = backend == Backend::Auto && warm_up::is_ready(self.header, self.direction);
+        let mut has_failed = false;
         loop {
             let (route, open) = self.with_history(|history| {
+                let may_try_gpu = !has_failed && history.gpu.is_due();
                 let open = match backend {
-                    Backend::Gpu if !(history.gpu_failed && self.must_succeed) => vec![Route::Gpu],
-                    _ if gpu_is_ready && !history.gpu_failed => [cpu, &[Route::Gpu]].concat(),
+                    Backend::Gpu if may_try_gpu || !self.must_succeed => vec![Route::Gpu],
+                    _ if gpu_is_ready && may_try_gpu => [cpu, &[Route::Gpu]].concat(),
                     _ => cpu.to_vec(),
                 };
                 (history.costs.choose(&open, self.bytes, self.threads), open)
@@ -76,7 +79,8 @@ impl Work<'_> {
                     if route == Route::Gpu && (backend == Backend::Auto || self.must_succeed) =>
                 {
                     warn_once!("carrying on with the CPU: {error}");
-                    self.with_history(|history| history.gpu_failed = true);
+                    self.with_history(|history| history.gpu.fail());
+                    has_failed = true;
                 }
                 result => return result.inspect(|_| self.record(route, &open, start.elapsed().as_secs_f64(), backend)),
             }
@@ -95,7 +99,10 @@ impl Work<'_> {
         if route != Route::Gpu && backend == Backend::Auto {
             warm_up::add_cpu_work(seconds);
         }
-        self.with_history(|History { costs, announced, .. }| {
+        self.with_history(|History { costs, gpu, announced }| {
+            if route == Route::Gpu {
+                gpu.succeed();
+            }
             costs.record(route, seconds / self.bytes as f64);
             let best = costs.best(open).map(|best| best.0);
             if let Some(best) = best.filter(|_| best != *announced && (announced.is_none() || !costs.on_trial())) {

@@ -11,7 +11,7 @@ pub enum Mode {
     Rate(f64),
     /// Bit planes kept per block.
     Precision(u32),
-    /// The largest absolute error; 0 promises no bound.
+    /// The largest absolute error. A dataset that asks for 0 is stored reversibly.
     Accuracy(f64),
     /// Each limit on its own.
     Expert(Params),

@@ -24,7 +24,7 @@ struct Job {
 pub fn compare<T: Cell>(original: &[T], copy: &[T], missing: &[T]) -> Result<Difference> {
     assert!(T::IS_FLOAT && original.len() == copy.len());
     let kernel = if size_of::<T>() == 4 { "compare_32" } else { "compare_64" };
-    Device::chosen()?.with_lane(|lane| {
+    Device::spare()?.with_lane(|lane| {
         let list = if missing.is_empty() { 0 } else { lane.upload(Slot::List, missing)? };
         original.chunks(BATCH).zip(copy.chunks(BATCH)).try_fold(Difference::default(), |total, (original, copy)| {
             let blocks = original.len().div_ceil(CELLS_PER_THREAD * THREADS as usize);

@@ -20,6 +20,10 @@ use crate::{Error, Result, lock};
 const MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/modules.rs"));
 /// CUDA 12.0, the version of that PTX.
 const LEAST_DRIVER: i32 = 12_000;
+/// Volta, the oldest GPU that the PTX is made for.
+const LEAST_CAPABILITY: i32 = 7;
+/// The compute mode in which any number of processes may use a GPU.
+const SHARED_MODE: i32 = sys::CUcomputemode::CU_COMPUTEMODE_DEFAULT as i32;
 
 pub fn has_kernels() -> bool {
     !MODULES.is_empty()
@@ -46,6 +50,9 @@ pub struct Device {
     pub(super) multiprocessors: u32,
     /// The primary context, so that our pointers are good in CuPy, PyTorch and JAX.
     context: Handle<sys::CUctx_st>,
+    /// A reset keeps the context's handle, but not this number.
+    context_id: u64,
+    id: sys::CUdevice,
     modules: Mutex<HashMap<String, Handle<sys::CUmod_st>>>,
     idle: Mutex<Vec<Lane>>,
 }
@@ -96,10 +103,88 @@ fn start() -> Result<usize> {
     COUNT.get(first_time).clone()
 }
 
+fn devices() -> &'static Mutex<HashMap<usize, &'static Device>> {
+    static DEVICES: PerProcess<Mutex<HashMap<usize, &'static Device>>> = PerProcess::new();
+    DEVICES.get(Mutex::default)
+}
+
+fn chosen_ordinal() -> Result<usize> {
+    let count = start()?;
+    Ok(settings().device.unwrap_or(settings().local_rank % count))
+}
+
+fn device_id(ordinal: usize) -> Result<sys::CUdevice> {
+    let count = start()?;
+    if ordinal >= count {
+        return Err(Error::Gpu(format!("there is no device {ordinal}; they are numbered from 0 to {}", count - 1)));
+    }
+    Ok(result::device::get(ordinal as i32)?)
+}
+
+fn attribute(id: sys::CUdevice, attribute: Attribute) -> Result<i32> {
+    // SAFETY: the driver checks the id.
+    Ok(unsafe { result::device::get_attribute(id, attribute) }?)
+}
+
+/// Whether this process has a live primary context on the device.
+fn is_held(id: sys::CUdevice) -> Result<bool> {
+    let (mut flags, mut is_active) = (0, 0);
+    // SAFETY: the pointers are to live integers.
+    unsafe { sys::cuDevicePrimaryCtxGetState(id, &mut flags, &mut is_active) }.result()?;
+    Ok(is_active != 0)
+}
+
+fn context_id(context: &Handle<sys::CUctx_st>) -> Result<u64> {
+    let mut id = 0;
+    // SAFETY: a primary context's handle lasts as long as the process, and the pointer is to a live integer.
+    unsafe { sys::cuCtxGetId(context.0, &mut id) }.result()?;
+    Ok(id)
+}
+
+/// While it lives, this thread may allocate, free and wait although the program is capturing a
+/// CUDA graph. Otherwise the driver would take those calls for part of the capture, and end it.
+struct BesideCaptures(sys::CUstreamCaptureMode);
+
+impl BesideCaptures {
+    fn enter() -> Result<Self> {
+        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the pointer is to a live mode.
+        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) }.result()?;
+        Ok(Self(mode))
+    }
+}
+
+impl Drop for BesideCaptures {
+    fn drop(&mut self) {
+        // SAFETY: the pointer is to the live mode that this thread had before.
+        _ = unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut self.0) };
+    }
+}
+
 impl Device {
     /// The device that `H5ZFP_DEVICE` names. By default a node's MPI ranks take the devices in turn.
     pub fn chosen() -> Result<&'static Self> {
-        Self::get(settings().device.unwrap_or(settings().local_rank % start()?))
+        Self::get(chosen_ordinal()?)
+    }
+
+    /// The chosen device, for work that the CPU could do as well. Under `auto`, that is no reason
+    /// to take what the program or another process may want.
+    pub fn spare() -> Result<&'static Self> {
+        let ordinal = chosen_ordinal()?;
+        if backend() == Backend::Gpu {
+            return Self::get(ordinal);
+        } else if let Some(&known) = lock(devices()).get(&ordinal) {
+            // If the program has reset it, every use fails and the CPU carries on.
+            return Ok(known);
+        }
+        let id = device_id(ordinal)?;
+        let is_shared = attribute(id, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? == SHARED_MODE;
+        if !is_shared && !is_held(id)? {
+            return Err(Error::Gpu(format!(
+                "GPU {ordinal} serves one process at a time, and this one does not hold it"
+            )));
+        }
+        Self::get(ordinal)
     }
 
     /// The device that holds the memory at `address`.
@@ -114,32 +199,48 @@ impl Device {
         }
     }
 
+    /// The device with this ordinal. After a reset it is opened anew.
     pub fn get(ordinal: usize) -> Result<&'static Self> {
-        static DEVICES: PerProcess<Mutex<HashMap<usize, &'static Device>>> = PerProcess::new();
-        let count = start()?;
-        if ordinal >= count {
-            return Err(Error::Gpu(format!("there is no device {ordinal}; they are numbered from 0 to {}", count - 1)));
-        }
-        let mut devices = lock(DEVICES.get(Mutex::default));
-        if let Some(device) = devices.get(&ordinal) {
+        let id = device_id(ordinal)?;
+        let mut devices = lock(devices());
+        if let Some(device) = devices.get(&ordinal).filter(|device| !device.was_reset()) {
             return Ok(device);
         }
-        let id = result::device::get(ordinal as i32)?;
+        let device = Box::leak(Box::new(Self::open(ordinal, id)?));
+        log!(Info, "using GPU {ordinal}, {}", device.name);
+        devices.insert(ordinal, device);
+        Ok(device)
+    }
+
+    fn open(ordinal: usize, id: sys::CUdevice) -> Result<Self> {
+        let name = result::device::get_name(id)?;
+        let capability = attribute(id, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        if capability < LEAST_CAPABILITY {
+            return Err(Error::Gpu(format!(
+                "the {name} is too old: it has compute capability {capability}, and the kernels need {LEAST_CAPABILITY}"
+            )));
+        }
+        let multiprocessors = attribute(id, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32;
+        let _relaxed = BesideCaptures::enter()?;
         // SAFETY: the id comes from the driver.
-        let (multiprocessors, context) = unsafe {
-            let count = result::device::get_attribute(id, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-            (count as u32, Handle(result::primary_ctx::retain(id)?))
-        };
-        let (name, modules, idle) = (result::device::get_name(id)?, Mutex::default(), Mutex::default());
-        log!(Info, "using GPU {ordinal}, {name}");
-        Ok(*devices.entry(ordinal).or_insert(Box::leak(Box::new(Self {
+        let context = Handle(unsafe { result::primary_ctx::retain(id) }?);
+        let context_id = context_id(&context)?;
+        Ok(Self {
             ordinal,
             name,
             multiprocessors,
             context,
-            modules,
-            idle,
-        }))))
+            context_id,
+            id,
+            modules: Mutex::default(),
+            idle: Mutex::default(),
+        })
+    }
+
+    /// Whether the program has called `cudaDeviceReset`, which destroys our modules, streams and
+    /// buffers, those on the host too. None of them may be touched again, even to be freed.
+    fn was_reset(&self) -> bool {
+        is_held(self.id) != Ok(true) || context_id(&self.context) != Ok(self.context_id)
     }
 
     /// Runs `work` with our context current, and leaves the caller's as it was.
@@ -151,7 +252,11 @@ impl Device {
                 _ = unsafe { sys::cuCtxPopCurrent_v2(&mut std::ptr::null_mut()) };
             }
         }
-        // SAFETY: the context is retained for ever.
+        if self.was_reset() {
+            return Err(Error::Gpu(format!("the program has reset GPU {}", self.ordinal)));
+        }
+        let _relaxed = BesideCaptures::enter()?;
+        // SAFETY: the context is retained for ever, and has just been seen to be alive.
         unsafe { sys::cuCtxPushCurrent_v2(self.context.0) }.result()?;
         let _pushed = Pushed;
         work()

@@ -9,6 +9,7 @@ use super::device::Handle;
 use super::memory::{Buffer, Pinned};
 use super::{Address, Device};
 use crate::Result;
+use crate::error::refuse;
 
 /// The threads in a thread block, as in `kernels/basics.cuh`.
 pub(super) const THREADS: u32 = 64;
@@ -66,8 +67,16 @@ impl Lane {
     /// # Safety
     /// `stream` is a live CUDA stream, or one of the default streams' handles.
     pub unsafe fn wait_for(&self, stream: usize) -> Result<()> {
-        // SAFETY: as above.
-        Ok(unsafe { result::stream::synchronize(stream as sys::CUstream) }?)
+        use sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE as NOT_CAPTURED;
+        let (stream, mut status) = (stream as sys::CUstream, NOT_CAPTURED);
+        // SAFETY: the caller vouches for the stream, and the pointer is to a live status.
+        let asked = unsafe { sys::cuStreamIsCapturing(stream, &mut status) };
+        // Waiting for such a stream would end the capture.
+        if status != NOT_CAPTURED || asked == sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT {
+            refuse!("the array's CUDA stream is being captured into a graph, which cannot hold a read or a write");
+        }
+        // SAFETY: the caller vouches for the stream.
+        Ok(unsafe { result::stream::synchronize(stream) }?)
     }
 
     pub(super) fn reserve(&mut self, slot: Slot, bytes: usize) -> Result<Address> {

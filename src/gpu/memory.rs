@@ -100,10 +100,9 @@ impl DeviceArray {
 impl Drop for DeviceArray {
     fn drop(&mut self) {
         if !is_forked() {
-            _ = self.device.with_context(|| {
-                // SAFETY: the memory is ours. Waiting first covers any stream that a framework has queued work on.
-                Ok(result::ctx::synchronize().and_then(|()| unsafe { result::free_sync(self.address) })?)
-            });
+            // SAFETY: the memory is ours, and the driver first finishes the work that a framework has
+            // queued. Synchronising the context ourselves would end any graph capture.
+            _ = self.device.with_context(|| Ok(unsafe { result::free_sync(self.address) }?));
         }
     }
 }

@@ -25,7 +25,7 @@ use crate::format::{Header, Window};
 
 /// Starts CUDA and loads the kernels for such chunks, both of which take long the first time.
 pub fn prepare(header: &Header, encoding: bool) -> Result<()> {
-    Device::chosen()?.with_lane(|lane| {
+    Device::spare()?.with_lane(|lane| {
         let kinds = [("decode", true), ("encode", encoding), ("scan", header.fixed_block_bits().is_none())];
         let mut needed = kinds.into_iter().filter(|kind| kind.1);
         needed.try_for_each(|(kind, _)| lane.device.module(&batch::variant(kind, header)).map(drop))
@@ -35,7 +35,7 @@ pub fn prepare(header: &Header, encoding: bool) -> Result<()> {
 /// Decodes one chunk from host memory to host memory. `threads` may help to fault that in.
 pub fn decode_chunk(codec: &Codec, chunk: &[u8], values: &mut [MaybeUninit<u8>], threads: usize) -> Result<()> {
     let (window, bytes) = (Window::whole(&codec.header.shape), codec.header.chunk_bytes());
-    Device::chosen()?.with_lane(|lane| {
+    Device::spare()?.with_lane(|lane| {
         lane.streams(chunk.len())?.copy_from_slice(chunk);
         lane.upload_streams(chunk.len())?;
         let cells = lane.cells(bytes)?;
@@ -48,7 +48,7 @@ pub fn decode_chunk(codec: &Codec, chunk: &[u8], values: &mut [MaybeUninit<u8>],
 
 /// Encodes one chunk from host memory, unless it needs a trailer.
 pub fn encode_chunk(codec: &Codec, values: &[u8]) -> Result<Option<Vec<u8>>> {
-    Device::chosen()?.with_lane(|lane| {
+    Device::spare()?.with_lane(|lane| {
         let cells = lane.upload_cells(values)?;
         // SAFETY: the lane's own buffer holds a whole, dense chunk.
         let streams = unsafe { lane.encode(codec, &[cells], Window::whole(&codec.header.shape).dense_strides()) }?;

@@ -11,6 +11,7 @@ pub type Hid = i64;
 pub const DEFAULT: Hid = 0;
 
 pub type ChunkVisitor = unsafe extern "C" fn(*const u64, c_uint, u64, u64, *mut c_void) -> c_int;
+pub type ErrorVisitor = unsafe extern "C" fn(c_uint, *const c_void, *mut c_void) -> c_int;
 
 macro_rules! functions {
     ($($name:ident($($argument:ty),*) -> $result:ty;)*) => {
@@ -53,6 +54,8 @@ type PushError =
 functions! {
     H5get_libversion(*mut c_uint, *mut c_uint, *mut c_uint) -> c_int;
     H5Dchunk_iter(Hid, Hid, ChunkVisitor, *mut c_void) -> c_int;
+    H5Dflush(Hid) -> c_int;
+    H5Dget_chunk_index_type(Hid, *mut c_int) -> c_int;
     H5Dget_chunk_info_by_coord(Hid, *const u64, *mut c_uint, *mut u64, *mut u64) -> c_int;
     H5Dget_chunk_storage_size(Hid, *const u64, *mut u64) -> c_int;
     H5Dget_create_plist(Hid) -> Hid;
@@ -60,11 +63,12 @@ functions! {
     H5Dget_type(Hid) -> Hid;
     H5Dread(Hid, Hid, Hid, Hid, Hid, *mut c_void) -> c_int;
     H5Dread_chunk(Hid, Hid, *const u64, *mut u32, *mut c_void) -> c_int;
-    H5Dread_chunk1(Hid, Hid, *const u64, *mut u32, *mut c_void) -> c_int;
+    H5Dread_chunk2(Hid, Hid, *const u64, *mut u32, *mut c_void, *mut usize) -> c_int;
     H5Dwrite(Hid, Hid, Hid, Hid, Hid, *const c_void) -> c_int;
     H5Dwrite_chunk(Hid, Hid, u32, *const u64, usize, *const c_void) -> c_int;
     H5Eget_auto2(Hid, *mut *mut c_void, *mut *mut c_void) -> c_int;
     H5Eset_auto2(Hid, *mut c_void, *mut c_void) -> c_int;
+    H5Ewalk2(Hid, c_int, ErrorVisitor, *mut c_void) -> c_int;
     H5Fget_access_plist(Hid) -> Hid;
     H5Fget_create_plist(Hid) -> Hid;
     H5Fget_intent(Hid, *mut c_uint) -> c_int;
@@ -112,20 +116,64 @@ functions! {
 #[doc(hidden)]
 macro_rules! h5call {
     ($api:expr, $name:ident($($argument:expr),* $(,)?)) => {
-        $crate::hdf5::Api::outcome(stringify!($name), $api.$name.map(|function| function($($argument),*)))
+        $api.outcome(stringify!($name), $api.$name.map(|function| function($($argument),*)))
     };
 }
 
 impl Api {
-    pub fn outcome<T: PartialOrd + Default>(name: &str, result: Option<T>) -> Result<T> {
+    pub fn outcome<T: PartialOrd + Default>(&self, name: &str, result: Option<T>) -> Result<T> {
         match result {
             Some(result) if result >= T::default() => Ok(result),
-            Some(_) => Err(Error::Io(format!("HDF5's {name} failed"))),
+            Some(_) => Err(Error::Io(match self.innermost_error() {
+                Some(reason) => format!("HDF5's {name} failed: {reason}"),
+                None => format!("HDF5's {name} failed"),
+            })),
             None => Err(Error::Refused(format!(
                 "cannot find {name} in the HDF5 that this program uses. Link HDF5 as a shared library (h5cc -shlib), \
                  or leave the program unstripped, or link libh5zzfp and call H5Z_zfp_initialize()"
             ))),
         }
+    }
+
+    /// The entry of the error stack that is nearest to the cause. Any later HDF5 call clears it.
+    fn innermost_error(&self) -> Option<String> {
+        const FROM_THE_INNERMOST: c_int = 0;
+        /// HDF5's `H5E_error2_t`.
+        #[repr(C)]
+        struct Entry {
+            ids: [Hid; 3],
+            line: c_uint,
+            function: *const c_char,
+            file: *const c_char,
+            description: *const c_char,
+        }
+        unsafe extern "C" fn visit(_: c_uint, entry: *const c_void, reason: *mut c_void) -> c_int {
+            // SAFETY: HDF5 passes a live entry, and the reason below.
+            let (entry, reason) = unsafe { (&*entry.cast::<Entry>(), &mut *reason.cast::<Option<String>>()) };
+            let text = |start: *const c_char| {
+                // SAFETY: an entry's strings are null or terminated.
+                (!start.is_null()).then(|| unsafe { CStr::from_ptr(start) }.to_string_lossy().into_owned())
+            };
+            // The search for a plugin complains of each folder. The entry after those names the filter.
+            if reason.is_none() && !text(entry.function).is_some_and(|function| function.starts_with("H5PL")) {
+                *reason = text(entry.description);
+            }
+            0
+        }
+        let mut reason: Option<String> = None;
+        // SAFETY: `visit` takes that reason, which outlives the walk.
+        unsafe { self.H5Ewalk2?(DEFAULT, FROM_THE_INNERMOST, visit, (&raw mut reason).cast()) };
+        // HDF5 puts a time with its line break into the text of a failed read or write.
+        reason.map(|reason| reason.replace('\n', ""))
+    }
+
+    /// The library's major, minor and release numbers.
+    pub fn version(&self) -> Result<[c_uint; 3]> {
+        let mut version = [0; 3];
+        let [major, minor, release] = version.each_mut();
+        // SAFETY: the pointers are to live integers.
+        unsafe { h5call!(self, H5get_libversion(major, minor, release)) }?;
+        Ok(version)
     }
 
     /// Puts a message on the error stack. Any later HDF5 call clears it.

@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 use std::ffi::{c_int, c_uint, c_void};
 use std::fs::File;
-use std::os::fd::BorrowedFd;
+use std::mem::ManuallyDrop;
+use std::os::fd::FromRawFd;
 use std::ptr::null_mut;
 
 use super::Dataset;
 use super::api::DEFAULT;
 use super::dataset::Owned;
 use crate::error::grow;
-use crate::{Error, Result, h5call};
+use crate::format::Axis;
+use crate::{Result, h5call};
 
 const UNLIMITED: u64 = u64::MAX;
 
@@ -25,7 +27,8 @@ pub struct Extent {
 
 /// A file that any thread can read chunks from, without HDF5.
 pub struct Addresses {
-    pub file: File,
+    /// HDF5's own descriptor. Closing even a copy of it would drop the process's locks on the file.
+    pub file: ManuallyDrop<File>,
     /// By chunk number. `None` where this HDF5 can only be asked for one chunk at a time.
     listed: Option<HashMap<usize, Extent>>,
 }
@@ -47,41 +50,91 @@ impl Dataset<'_> {
         }
     }
 
-    /// The stored size of the chunk at `origin`; 0 if HDF5 knows of none. A cached copy is written out and dropped first.
-    pub fn stored_bytes(&self, origin: &[u64]) -> usize {
-        let mut bytes = 0;
+    /// The stored size of the chunk at `origin`; 0 if there is none. A cached copy is written out
+    /// and dropped first.
+    pub fn stored_bytes(&self, origin: &[u64]) -> Result<usize> {
         assert_eq!(origin.len(), self.shape.len());
-        // SAFETY: `origin` has the dataset's rank.
-        let found = self
-            .quietly(|| unsafe { h5call!(self.api, H5Dget_chunk_storage_size(self.id, origin.as_ptr(), &mut bytes)) });
-        found.map_or(0, |_| bytes as usize)
+        let ask = || {
+            let mut bytes = 0;
+            // SAFETY: `origin` has the dataset's rank.
+            let ask = || unsafe { h5call!(self.api, H5Dget_chunk_storage_size(self.id, origin.as_ptr(), &mut bytes)) };
+            self.quietly(ask).map_or(0, |_| bytes as usize)
+        };
+        match ask() {
+            // HDF5 looks in its cache only once the index has an address. The index of a lone chunk
+            // is the chunk itself, which gets one when it is first flushed.
+            0 if self.has_lone_chunk()? && self.is_writable()? => {
+                // SAFETY: no pointers.
+                unsafe { h5call!(self.api, H5Dflush(self.id)) }?;
+                Ok(ask())
+            }
+            bytes => Ok(bytes),
+        }
     }
 
     /// The chunk at `origin` and its mask of skipped filters, if it is stored.
     pub fn read_chunk(&self, origin: &[u64]) -> Result<Option<(Vec<u8>, u32)>> {
         let (api, mut chunk, mut skipped) = (self.api, Vec::<u8>::new(), 0);
-        grow(&mut chunk, self.stored_bytes(origin))?;
-        if chunk.is_empty() {
+        let mut bytes = self.stored_bytes(origin)?;
+        if bytes == 0 {
             return Ok(None);
         }
+        grow(&mut chunk, bytes)?;
         let (origin, buffer) = (origin.as_ptr(), chunk.as_mut_ptr().cast());
         // SAFETY: the buffer has the size that HDF5 has just given, which also checked the rank.
         unsafe {
-            match api.H5Dread_chunk1 {
-                Some(_) => h5call!(api, H5Dread_chunk1(self.id, DEFAULT, origin, &mut skipped, buffer)),
+            match api.H5Dread_chunk2 {
+                Some(_) => h5call!(api, H5Dread_chunk2(self.id, DEFAULT, origin, &mut skipped, buffer, &mut bytes)),
                 None => h5call!(api, H5Dread_chunk(self.id, DEFAULT, origin, &mut skipped, buffer)),
             }
         }?;
         Ok(Some((chunk, skipped)))
     }
 
-    pub fn write_chunk(&self, origin: &[u64], chunk: &[u8]) -> Result<()> {
-        assert_eq!(origin.len(), self.shape.len());
-        // SAFETY: `origin` has the dataset's rank, and the length is that of `chunk`.
-        unsafe {
-            h5call!(self.api, H5Dwrite_chunk(self.id, DEFAULT, 0, origin.as_ptr(), chunk.len(), chunk.as_ptr().cast()))
+    /// Stores a chunk to which every filter has been applied.
+    ///
+    /// `H5Dwrite_chunk` goes wrong twice over a chunk that had skipped a filter. The open dataset
+    /// remembers the old mask, and the file keeps it too unless the chunk's size changes. Either
+    /// way HDF5 would take our stream for raw values.
+    pub fn replace_chunk(&self, origin: &[u64], chunk: &[u8]) -> Result<()> {
+        if self.has_skipped_filters(origin)? {
+            // HDF5's own pipeline does tell the open dataset, so the old chunk takes one trip through it.
+            let one_cell: Vec<_> = origin.iter().map(|&at| Axis { start: at as usize, count: 1, step: 1 }).collect();
+            self.write(&one_cell, &self.read(&one_cell)?)?;
+            self.stored_bytes(origin)?;
+            // Of this size and the true one, at least one is a change.
+            self.write_chunk(origin, &[chunk, &[0]].concat())?;
         }
-        .map(drop)
+        self.write_chunk(origin, chunk)?;
+        if self.has_lone_chunk()? {
+            // HDF5 1.10 gives a lone chunk that was never written a mask of all ones, and remembers
+            // that too. Looking up another chunk makes it forget, and this index takes any origin.
+            self.stored_bytes(&self.chunk.iter().flatten().map(|&side| side as u64).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
+    /// Whether the dataset has the index that the latest file format keeps for just one chunk.
+    fn has_lone_chunk(&self) -> Result<bool> {
+        const SINGLE_CHUNK: c_int = 1;
+        let mut index = 0;
+        // SAFETY: the pointer is to a live integer, which has the size of HDF5's enumeration.
+        unsafe { h5call!(self.api, H5Dget_chunk_index_type(self.id, &mut index)) }?;
+        Ok(index == SINGLE_CHUNK)
+    }
+
+    fn has_skipped_filters(&self, origin: &[u64]) -> Result<bool> {
+        let raw_bytes = self.chunk.iter().flatten().product::<usize>() * self.cell_type.bytes;
+        // The mask comes only with the chunk, which is worth reading only if its size leaves a doubt.
+        let is_in_doubt = self.filters.len() > 1 || self.stored_bytes(origin)? == raw_bytes;
+        Ok(is_in_doubt && self.read_chunk(origin)?.is_some_and(|(_, skipped)| skipped != 0))
+    }
+
+    fn write_chunk(&self, origin: &[u64], chunk: &[u8]) -> Result<()> {
+        assert_eq!(origin.len(), self.shape.len());
+        let (origin, start) = (origin.as_ptr(), chunk.as_ptr().cast());
+        // SAFETY: `origin` has the dataset's rank, and the length is that of `chunk`.
+        unsafe { h5call!(self.api, H5Dwrite_chunk(self.id, DEFAULT, 0, origin, chunk.len(), start)) }.map(drop)
     }
 
     /// The chunks along each axis.
@@ -96,11 +149,9 @@ impl Dataset<'_> {
     /// The file to read `wanted` chunks of `bytes` each from, where their addresses are known to be right and to pay.
     pub fn addresses(&self, wanted: usize, bytes: usize) -> Result<Option<Addresses>> {
         let (api, file) = (self.api, self.file()?);
-        let (mut version, mut user_block, mut handle) = ([0; 3], 0, null_mut());
+        let (version, mut user_block, mut handle) = (api.version()?, 0, null_mut());
         // SAFETY: all pointers are to live values of the types that HDF5 writes.
         let is_plain_file = unsafe {
-            let [major, minor, release] = version.each_mut();
-            h5call!(api, H5get_libversion(major, minor, release))?;
             let creation = Owned(api, h5call!(api, H5Fget_create_plist(file.1))?);
             h5call!(api, H5Pget_userblock(creation.1, &mut user_block))?;
             // The driver's id has a different name in each version, so it is compared with a list that is set to it.
@@ -129,8 +180,8 @@ impl Dataset<'_> {
             return Ok(None);
         }
         // SAFETY: this driver's handle points to the descriptor of a file that is open for as long as the dataset is.
-        let file = unsafe { BorrowedFd::borrow_raw(*handle.cast::<c_int>()) }.try_clone_to_owned();
-        let file = File::from(file.map_err(|error| Error::Io(format!("cannot read the file: {error}")))?);
+        // It is never closed from here.
+        let file = ManuallyDrop::new(unsafe { File::from_raw_fd(*handle.cast::<c_int>()) });
         Ok(Some(Addresses { file, listed: can_list.then(|| self.list_chunks()).transpose()? }))
     }
 

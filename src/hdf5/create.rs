@@ -57,8 +57,9 @@ fn header_for(
     fill: Option<Vec<u8>>,
 ) -> Result<Header> {
     let mut header = Header::new(scalar, shape, request.mode)?;
-    // zfp's lossy integer coder takes no notice of a tolerance, and its header reads the least double as no tolerance.
-    let is_bounded = matches!(request.mode, Mode::Accuracy(tolerance) if tolerance > 0.0);
+    // zfp's lossy integer coder takes no notice of a tolerance, and its header reads 0 and the least
+    // double as no tolerance at all. Only keeping every bit meets those.
+    let is_bounded = matches!(request.mode, Mode::Accuracy(_));
     if settings().trailer && is_bounded && (!scalar.is_float() || header.tolerance().is_none()) {
         header = Header::new(scalar, shape, Mode::Reversible)?;
     }

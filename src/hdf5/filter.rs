@@ -10,7 +10,7 @@ use crate::cpu::{Codec, Encoded};
 use crate::error::{refuse, shielded};
 use crate::format::{FILTER_ID, Header};
 use crate::log::{log, warn_once};
-use crate::{Error, Result, engine, platform};
+use crate::{Error, Result, engine, h5call, platform};
 
 const DECODING: c_uint = 0x100;
 
@@ -41,6 +41,14 @@ pub static FILTER_CLASS: FilterClass = FilterClass {
     set_local,
     filter,
 };
+
+impl Api {
+    /// Registers the filter, in place of any other with its id.
+    pub fn register(&self) -> Result<()> {
+        // SAFETY: the class has the layout of `H5Z_class2_t`, and lives for ever.
+        unsafe { h5call!(self, H5Zregister((&raw const FILTER_CLASS).cast())) }.map(drop)
+    }
+}
 
 /// Says why a callback fails: on the error stack, and on stderr, since h5repack and some HDF5 versions drop the stack.
 fn report(callback: *const (), name: &CStr, error: &Error) {

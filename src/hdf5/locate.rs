@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, c_int, c_void};
+use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 
 use elf::ElfStream;
 use elf::endian::NativeEndian;
 
 use super::Api;
+use crate::platform::Library;
 
 unsafe extern "C" {
     fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int, state: *mut c_void) -> c_int;
@@ -31,12 +33,20 @@ pub fn global(name: &CStr) -> *mut c_void {
 impl Api {
     /// The HDF5 that a library which is already loaded is, or uses.
     pub fn of_library(path: &CStr) -> Option<Self> {
-        // SAFETY: the path is terminated, and `RTLD_NOLOAD` runs no code. The handle is kept, so its symbols stay valid.
-        unsafe {
-            let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-            let api = (!library.is_null()).then(|| Self::new(&|name| libc::dlsym(library, name.as_ptr())));
-            api.filter(|api| api.H5Pget_nfilters.is_some())
-        }
+        Self::of(Library::loaded(path)?)
+    }
+
+    /// Every HDF5 that the process has loaded, from version 1.10 on.
+    pub fn all_loaded() -> impl Iterator<Item = Self> {
+        let found = Library::providing(c"H5Zregister").into_iter().filter_map(Self::of);
+        found.filter(|api| api.version().is_ok_and(|version| version >= [1, 10, 0]))
+    }
+
+    fn of(library: Library) -> Option<Self> {
+        let library = ManuallyDrop::new(library);
+        // SAFETY: the library is never let go, so its symbols stay valid.
+        let api = unsafe { Self::new(&|name| library.symbol(name)) };
+        api.H5Pget_nfilters.is_some().then_some(api)
     }
 
     /// Runs `action` with the HDF5 that called `callback`, which must be running on this thread.

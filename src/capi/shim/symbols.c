@@ -19,7 +19,10 @@ static const struct {
     SYMBOL(H5E_ERR_CLS_g),
     SYMBOL(H5E_PLINE_g),
     SYMBOL(H5Epush2),
+    SYMBOL(H5Ewalk2),
     SYMBOL(H5get_libversion),
+    SYMBOL(H5Dflush),
+    SYMBOL(H5Dget_chunk_index_type),
     SYMBOL(H5Dget_chunk_storage_size),
     SYMBOL(H5Dget_create_plist),
     SYMBOL(H5Dget_space),
@@ -75,10 +78,10 @@ static const struct {
 #if H5_VERSION_GE(1, 14, 0)
     SYMBOL(H5Dchunk_iter),
 #endif
-#if !H5_VERSION_GE(2, 0, 0)
+#if H5_VERSION_GE(2, 0, 0)
+    SYMBOL(H5Dread_chunk2),
+#else
     SYMBOL(H5Dread_chunk),
-#elif !defined(H5_NO_DEPRECATED_SYMBOLS)
-    SYMBOL(H5Dread_chunk1),
 #endif
 };
 

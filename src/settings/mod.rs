@@ -1,10 +1,12 @@
 //! The `H5ZFP_*` environment variables, read once per process at first use. `docs/settings.md` describes them.
 
+mod launcher;
+
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use crate::cpu::Level;
 use crate::log::{self, Verbosity};
-use crate::platform::{PerProcess, allowed_cores};
+use crate::platform::{Cores, PerProcess};
 
 /// Where chunks are coded. The result is the same on all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +38,8 @@ pub struct Settings {
     backend: Backend,
     pub log: Verbosity,
     pub threads: usize,
+    /// Where our threads may run.
+    pub cores: Cores,
     pub device: Option<usize>,
     /// This process's number among the MPI ranks on its node.
     pub local_rank: usize,
@@ -56,13 +60,14 @@ pub fn settings() -> &'static Settings {
             ("debug", Verbosity::Debug),
         ];
         let levels = Level::ALL.into_iter().filter(|level| level.is_supported()).map(|level| (level.name(), level));
+        let (cores, usable) = Cores::of_job();
         Settings {
             backend: choice("H5ZFP_BACKEND", &BACKENDS),
             log: choice("H5ZFP_LOG", &verbosities),
-            threads: number("H5ZFP_THREADS", 1..=1024).unwrap_or_else(own_cores),
+            threads: number("H5ZFP_THREADS", 1..=1024).unwrap_or_else(|| launcher::own_share(&cores, usable)),
+            cores,
             device: number("H5ZFP_DEVICE", 0..=1024),
-            local_rank: launcher(&["LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"])
-                .unwrap_or(0),
+            local_rank: launcher::local_rank(),
             level: choice("H5ZFP_SIMD", &[("auto", Level::best())].into_iter().chain(levels).collect::<Vec<_>>()),
             round_last: choice("H5ZFP_ROUNDING", &[("never", false), ("last", true)]),
             trailer: choice("H5ZFP_TRAILER", &[("on", true), ("off", false)]),
@@ -95,38 +100,4 @@ fn number(name: &str, range: std::ops::RangeInclusive<usize>) -> Option<usize> {
         log::write(format_args!("{name}={text:?} is not auto or a whole number from {least} to {most}; using auto"));
     }
     number
-}
-
-/// A number that `torchrun` or one of the MPI launchers sets.
-fn launcher(names: &[&str]) -> Option<usize> {
-    names.iter().find_map(|name| text(name)?.parse().ok())
-}
-
-/// This process's share of the cores that affinity and the cgroup allow.
-fn own_cores() -> usize {
-    let usable = std::thread::available_parallelism().map_or(1, usize::from);
-    let slurm = || tasks_on_node(&text("SLURM_STEP_TASKS_PER_NODE")?, launcher(&["SLURM_NODEID"])?);
-    let ranks = launcher(&["LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"])
-        .or_else(slurm)
-        .unwrap_or(1)
-        .max(1);
-    // A rank that is bound to cores has them to itself: what the ranks share is the launcher's cores, or a quota.
-    let [own, launchers] = allowed_cores();
-    let shared = if usable < own { usable } else { launchers.max(usable) };
-    (shared / ranks).clamp(1, usable)
-}
-
-/// Reads Slurm's list of tasks per node, such as `4(x2),3`.
-fn tasks_on_node(list: &str, node: usize) -> Option<usize> {
-    let counts = list.split(',').map_while(|item| {
-        let (tasks, nodes) = item.trim_end_matches(')').split_once("(x").unwrap_or((item, "1"));
-        Some(std::iter::repeat_n(tasks.parse().ok()?, nodes.parse().ok()?))
-    });
-    counts.flatten().nth(node)
-}
-
-#[test]
-fn slurm_lists_repeat_counts() {
-    let found = [0, 1, 2, 3].map(|node| tasks_on_node("4(x2),3", node));
-    assert_eq!(found, [Some(4), Some(4), Some(3), None]);
 }
