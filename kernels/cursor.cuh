@@ -1,92 +1,161 @@
 // Passes blocks without decoding them, which takes about a tenth of the work.
+//
+// Only a block's length is wanted, and that follows from where each plane ends. After its verbatim
+// bits, a plane's one-bits take turns: a group test (t), the coefficient that ends its run (c), a
+// test... The plane ends at a test that is zero.
+//
+// Put a pretended coefficient in front. Then every test directly follows a coefficient, so the ones
+// come in pairs, "c t", up to the last coefficient, which stands alone. The plane thus ends at the
+// zero after the first *odd* streak of ones, and one subtraction finds that:
+//
+//   position             0 1 2 3 4 5 6 7 8 9     in stream order, so borrows go to the right
+//                        c t     c t   c t
+//   code                 1 1 0 0 1 1 0 1 0 0
+//   code << 1 | ODD      0 1 1 1 0 1 1 1 1 1     ODD has the odd positions
+//   that - code          1 1 0 1 1 1 0 0 1 1
+//   that ^ ODD           1 0 0 0 1 0 0 1 1 0
+//   that & ~code         0 0 0 0 0 0 0 0 1 0     the plane's end
+//
+// The shift sets the bit after each streak. A streak that starts at an even position finds a zero
+// there to subtract from, and borrows that bit; one that starts at an odd position does not. So the
+// bit is left as the parity of the start, and `^ ODD` turns that into the parity of the length.
 #pragma once
 #include "parse.cuh"
 
-// A position in a stream, and a copy in shared memory of the words from there on. Without that copy some lane of a warp
-// would miss the cache at almost every plane, and hold up the others.
+// A position in a stream, and a copy in shared memory of the words from there on. Without that copy
+// some lane of a warp would miss the cache at almost every plane, and hold up the others.
 template <int WIDTH, int RANK> struct Cursor {
-  static constexpr u32 N = 1 << 2 * RANK, WORDS = 32, REACH = 32 * (WORDS - 1);
+  static constexpr u32 N = 1 << 2 * RANK; // coefficients in a block
+  static constexpr u32 WORDS = 32;        // in the copy
+  // A peek reads two words, so it must start before the copy's last.
+  static constexpr u32 REACH = 32 * (WORDS - 1);
+  // The stream is loaded in *quads* of four words.
+  static constexpr u32 QUAD_BITS = 128;
 
   const Coding &coding;
   Column words;
   const uint4 *stream = nullptr;
-  u32 quad = 0; // where the copy starts, in units of 128 bits
-  u32 at = 0;   // in the copy, or past it
+  u32 quad = 0; // where the copy starts
+  u32 at = 0;   // in bits from there; it may be past the copy
 
   DEVICE Cursor(const Coding &coding) : coding(coding) {
     __shared__ u32 columns[WORDS * THREADS];
     words = {columns + threadIdx.x};
   }
 
-  DEVICE u64 position() const { return u64(quad) * 128 + at; }
+  DEVICE u64 position() const { return u64(quad) * QUAD_BITS + at; }
 
+  // Goes to bit `to` of a task's stream, and keeps the copy if that has it.
   DEVICE void seek(const Task &task, u64 to) {
-    const u64 distance = to - u64(quad) * 128;
+    const u64 distance = to - u64(quad) * QUAD_BITS;
     if (stream == (const uint4 *)task.stream_dev && distance < REACH) {
       at = distance;
     } else {
-      stream = (const uint4 *)task.stream_dev, quad = to / 128, at = to % 128;
-      refill();
+      stream = (const uint4 *)task.stream_dev;
+      jump(to);
     }
   }
 
-  DEVICE void refill() {
-    quad += at / 128, at %= 128;
-    UNROLLED for (u32 word = 0; word < WORDS; word += 4) {
-      const uint4 four = __ldg(stream + quad + word / 4);
-      words[word] = four.x, words[word + 1] = four.y, words[word + 2] = four.z, words[word + 3] = four.w;
-    }
-  }
-
-  // Lanes refill together, so that a warp waits for memory once and not 32 times.
+  // The next 32 bits. Lanes refill together, so that a warp waits for memory once and not 32 times.
   DEVICE u32 peek() {
     if (__any_sync(__activemask(), at >= REACH)) refill();
     return ::peek(words, at);
   }
 
-  // How many one-bit blocks start at the low end of `bits`.
-  DEVICE u32 empty_blocks(u32 bits) const { return coding.is_float && coding.min_bits == 1 ? trailing_zeros(bits) : 0; }
+  // How many one-bit blocks start at the low end of `bits`. Only floats without padding have any.
+  DEVICE u32 empty_blocks(u32 bits) const {
+    const bool are_possible = coding.is_float && coding.min_bits == 1;
+    return are_possible ? trailing_zeros(bits) : 0;
+  }
 
   // Passes the block whose `head` has just been peeked at.
   DEVICE void pass_block(Head head) {
-    const u32 start = 128 * quad + at;
+    // Positions may wrap at 32 bits here, since only their difference is used.
+    const u32 start = QUAD_BITS * quad + at;
     u32 planes = min(head.planes, u32(WIDTH));
     at += head.bits;
+    // Integers are not scaled to fill their width, so many planes on top may be a single zero each.
     if (!coding.is_float) {
       const u32 empty = min(trailing_zeros(peek()), planes);
-      at += empty, planes -= empty;
+      at += empty;
+      planes -= empty;
     }
+    pass_planes(planes);
 
-    // A plane's one-bits take turns as group tests and as coefficients, and it ends at a test that is zero. With a
-    // coefficient put in front, that is the zero after the first odd run of ones, which one subtraction finds.
-    constexpr u32 ODD = 0xaaaaaaaa;
-    u32 reached = 0, tests_next = 1, code = 0;
-    ROLLED while (planes) {
-      code = peek() << 1 | tests_next;
-      const u32 ends = (((code << 1 | ODD) - code) ^ ODD) & ~code, taken = ends ^ (ends - 1);
-      const u32 length = __popc(taken) - 1, ones = __popc(code & taken), ended = ends != 0;
-      const u32 further = reached + length - ones / 2 - ended;
-      if (further >= N) break;
-      reached = further, planes -= ended, tests_next = ones & 1;
-      at += length + (ended && planes ? reached : 0);
-    }
-    if (planes) {
-      // The last coefficient's bit is left out, so the plane ends where that would be. All later planes are verbatim.
-      u32 length = 0;
-      UNROLLED for (u32 step = N == 4 ? 4 : 16; step; step /= 2) {
-        if (reached + length + step - __popc(code << (31 - length - step)) / 2 < N) length += step;
-      }
-      at += length + (planes - 1) * N;
-    }
-
-    const u32 length = 128 * quad + at - start,
-              limited = max(min(length, head.bits + budget_after(coding, head.bits)), coding.min_bits);
-    if (limited + at < length) {
-      const u64 end = position() + limited - length;
-      quad = end / 128, at = end % 128;
-      refill();
+    // The planes were passed as if there were no budget. Cut the block to that, or pad it.
+    const u32 uncut = QUAD_BITS * quad + at - start;
+    const u32 longest = head.bits + budget_after(coding, head.bits);
+    const u32 length = max(min(uncut, longest), coding.min_bits);
+    const bool ends_before_copy = length + at < uncut;
+    if (ends_before_copy) {
+      jump(position() + length - uncut);
     } else {
-      at += limited - length;
+      at += length - uncut;
     }
+  }
+
+private:
+  DEVICE void jump(u64 to) {
+    quad = to / QUAD_BITS;
+    at = to % QUAD_BITS;
+    refill();
+  }
+
+  // Makes the copy start with the quad that the position is in.
+  DEVICE void refill() {
+    quad += at / QUAD_BITS;
+    at %= QUAD_BITS;
+    UNROLLED for (u32 word = 0; word < WORDS; word += 4) {
+      const uint4 four = __ldg(stream + quad + word / 4);
+      words[word] = four.x;
+      words[word + 1] = four.y;
+      words[word + 2] = four.z;
+      words[word + 3] = four.w;
+    }
+  }
+
+  // The zeros of `code` that follow an odd streak of ones, as drawn above.
+  static DEVICE u32 plane_ends(u32 code) {
+    constexpr u32 ODD = 0xaaaaaaaa;
+    return (((code << 1 | ODD) - code) ^ ODD) & ~code;
+  }
+
+  // Passes `planes`, before which no coefficient is reached.
+  DEVICE void pass_planes(u32 planes) {
+    u32 reached = 0;
+    u32 test_is_next = 1; // the pretended coefficient; 0 inside a run
+    u32 code = 0;
+    // Each turn takes the rest of a plane's tests and runs, or 31 bits of them.
+    ROLLED while (planes) {
+      code = peek() << 1 | test_is_next;
+      const u32 ends = plane_ends(code);
+      const u32 taken = ends ^ (ends - 1); // up to and with the first end; all bits if there is none
+      const u32 length = __popc(taken) - 1;
+      const u32 ones = __popc(code & taken);
+      const u32 ended = ends != 0;
+      // Every second one is a test, and so is the closing zero. Each other bit is a coefficient's.
+      const u32 now_reached = reached + length - ones / 2 - ended;
+      if (now_reached >= N) break;
+      reached = now_reached;
+      planes -= ended;
+      test_is_next = ones & 1;
+      const u32 next_verbatim = ended && planes ? reached : 0;
+      at += length + next_verbatim;
+    }
+    // If a plane has reached the last coefficient, all later ones are verbatim.
+    if (planes) at += length_before_last(code, reached) + (planes - 1) * N;
+  }
+
+  // A run that gets to the last coefficient leaves its bit out, so the plane ends where that would be.
+  // This finds by bisection how many bits of `code`, after the pretended one, reach fewer than N.
+  static DEVICE u32 length_before_last(u32 code, u32 reached) {
+    // The steps add up to the most that it can be: 7 in a 1-D block, and otherwise all 31.
+    constexpr u32 FIRST_STEP = N == 4 ? 4 : 16;
+    u32 length = 0;
+    UNROLLED for (u32 step = FIRST_STEP; step; step /= 2) {
+      const u32 tests = __popc(code << (31 - length - step)) / 2;
+      if (reached + length + step - tests < N) length += step;
+    }
+    return length;
   }
 };

@@ -1,190 +1,300 @@
 // Guesses where a block starts, somewhere in the middle of a variable-rate stream.
 //
-// Neighbouring blocks have like heads, and a parse from a wrong bit ends on a random one. So a guess is the end of a
-// chain of blocks whose heads are too alike for chance.
+// Nothing marks a block's start, and any bits parse as a block. But neighbouring blocks have like
+// signatures (signature.cuh), while a parse from a wrong bit ends on a random one. So:
+//
+//   1. Find a *candidate*, a position whose signature is in the range that is expected.
+//   2. Pass the block there and look at the next head, again and again. These blocks are a *chain*.
+//   3. Each head that fits adds *evidence*, counted in bits: n bits for a fit that random bits would
+//      give about once in 2^n times. A head that does not fit breaks the chain; go to 1.
+//   4. With enough evidence, the guess is where the chain has got to. Its end is safer than its
+//      start, since a false chain may fall onto a true block, and a true one never leaves them.
+//
+//   stream     ...|   block    |  block  |   block   |  block  |   block   |...
+//   1st chain       ^-------x                       an exponent far from the first: broken
+//   2nd chain                  ^-------->^---------->^-------->^
+//   evidence                   0         6           12        18, which is enough: the guess
+//
+// Each false candidate costs the parse of a block, and with nothing known of the data, up to half
+// of all positions are candidates. So the lanes of a warp, which have a segment each, learn the range
+// together. Every search shares all 32 lanes, in equal *teams*, among the segments that it is for:
+//
+//   stage    is for                  expects                          tries for each lane
+//   SCOUT    one segment             a wide range                     32
+//   SPREAD   all without a guess     what the scout's chains met      10
+//   HELP     those still without     that and what SPREAD met, wider  12
+//
+// Where the data changes so much that two segments in a row are left without a guess, the three stages
+// are repeated from one of those, up to PASSES times in all. Effort is bounded, so a segment may get
+// no guess, or a wrong one. scan.cuh needs neither for its result: all weights here bear on speed only.
 #pragma once
 #include "cursor.cuh"
+#include "signature.cuh"
 
+// In place of a position in a stream.
 constexpr u64 NOWHERE = ~0ull;
 
-// Starts empty.
-struct Range {
-  i32 least = 1 << 20, most = -(1 << 20);
+// The blocks that follow from one candidate, and how much speaks for them.
+template <int WIDTH, int RANK> struct Chain {
+  static constexpr i32 EXPONENT_BITS = Cell<WIDTH>::EXPONENT_BITS;
+  // In place of a weight: the head does not fit.
+  static constexpr i32 BROKEN = -1;
+  // How far apart two signatures may be. The 7 close ones fill 3 digits, and the 15 near ones 4.
+  static constexpr i32 CLOSE = 3;
+  static constexpr i32 NEAR = 7;
 
-  DEVICE bool is_empty() const { return least > most; }
-  DEVICE bool has(i32 value) const { return value >= least && value <= most; }
-  DEVICE Range operator|(Range other) const { return {min(least, other.least), max(most, other.most)}; }
-  DEVICE Range operator&(Range other) const { return {max(least, other.least), min(most, other.most)}; }
+  bool is_alive = false;
+  i32 evidence = 0;
+  i32 previous = 0; // the latest signature in `seen`
+  Range seen;       // the signatures of the blocks passed, without EMPTY and UNSCALED
+
+  DEVICE void restart() {
+    evidence = 0;
+    seen = Range();
+  }
+
+  // Records the signature of a block that is being passed.
+  DEVICE void add(i32 signature) {
+    if (signature < 0) return;
+    previous = signature;
+    seen = seen | Range{signature, signature};
+  }
+
+  // The evidence in the signature of the next block, or BROKEN.
+  DEVICE i32 weigh(const Coding &coding, i32 signature, Range expected, bool follows_empty) const {
+    if (signature == IMPLAUSIBLE) return BROKEN;
+    const bool can_compare = signature >= 0 && !seen.is_empty();
+    const i32 apart = can_compare ? abs(signature - previous) : IMPLAUSIBLE;
+    if (!coding.is_float) return weigh_empty_planes(signature, apart);
+
+    // Half of all positions look like an empty block, but true chains hold them too.
+    if (signature == EMPTY) return 0;
+    // The head's leading one is a bit of evidence, unless zeros were skipped to get to it.
+    const i32 leading_one = !follows_empty;
+    // Such a head has 6 or 7 more ones. It counts for less, since any run of ones looks like it.
+    constexpr i32 UNSCALED_WEIGHT = 4;
+    if (signature == UNSCALED) return UNSCALED_WEIGHT + leading_one;
+    const i32 likeness = max(weigh_nearness(apart), weigh_range(signature, expected));
+    return likeness >= 0 ? likeness + leading_one : BROKEN;
+  }
+
+private:
+  // Random bits start with n zeros once in 2^n times. The cap keeps a lone run of zeros from deciding.
+  DEVICE i32 weigh_empty_planes(i32 empty_planes, i32 apart) const {
+    constexpr i32 MOST_WEIGHT = 6;
+    if (apart > CLOSE || empty_planes == 0) return BROKEN;
+    return min(min(empty_planes, previous), MOST_WEIGHT);
+  }
+
+  // An exponent near the previous one weighs the digits that were not free to vary.
+  static DEVICE i32 weigh_nearness(i32 apart) {
+    if (apart > NEAR) return BROKEN;
+    const i32 free_digits = apart > CLOSE ? 4 : 3;
+    return EXPONENT_BITS - free_digits;
+  }
+
+  // So does one in the expected range, which lets a chain cross a jump in the data. A range that holds
+  // over an eighth of all exponents would keep false chains alive, so it serves for the first only.
+  DEVICE i32 weigh_range(i32 exponent, Range expected) const {
+    constexpr i32 LEAST_WEIGHT = 3;
+    const i32 weight = EXPONENT_BITS - expected.digits();
+    const bool counts = expected.has(exponent) && (seen.is_empty() || weight >= LEAST_WEIGHT);
+    return counts ? weight : BROKEN;
+  }
 };
 
+// Every function here that searches must be called by all lanes of a warp.
 template <int WIDTH, int RANK> struct Guesser {
-  static constexpr i32 EXPONENT_BITS = Cell<WIDTH>::EXPONENT_BITS, COUNT_BITS = Cell<WIDTH>::COUNT_BITS,
-                       IMPLAUSIBLE = 1 << 20;
-  // Evidence is counted in bits of unlikeliness. Effort is counted in words searched; a candidate costs this many.
-  static constexpr i32 EVIDENCE = 12, ROUND = 16;
+  typedef Signature<WIDTH, RANK> Signatures;
 
-  // What says most about whether a block starts with `bits`: a float block's exponent, or an integer block's empty
-  // planes. Floats that are coded as integers nearly always need every plane, and then give UNSCALED.
-  static DEVICE i32 signature(const Coding &coding, Head head, u32 bits) {
-    if (!coding.is_float) return trailing_zeros(bits >> head.bits);
-    return head.exponent == UNSCALED && head.planes < WIDTH ? IMPLAUSIBLE : head.exponent;
-  }
+  enum Stage : u32 { SCOUT, SPREAD, HELP, STAGES };
+  static constexpr u32 PASSES = 3;
 
-  // The signatures to expect with nothing known of the data. Few ask for a tolerance finer than their type.
-  static DEVICE Range any_signature(const Coding &coding) {
-    constexpr i32 HIGHEST = 2 * Cell<WIDTH>::BIAS + 1;
-    if (!coding.is_float) return {2, 32};
-    const i32 lowest = coding.min_exp + Cell<WIDTH>::BIAS - 2 * RANK - 1;
-    return lowest <= 0 || lowest > HIGHEST ? Range{1, HIGHEST} : Range{lowest, min(lowest + WIDTH + 8, HIGHEST)};
-  }
+  // One stage of one pass.
+  struct Step {
+    u32 number;
 
-  // The part of `any` that is not far from the stream's first head, if that has an exponent.
-  static DEVICE Range like_first(const Coding &coding, const Task &task, Range any) {
-    const i32 first = read_head<WIDTH, RANK>(coding, task.stream_dev[0]).exponent;
-    return any.has(first) ? Range{first - 15, first + 16} & any : any;
-  }
+    DEVICE u32 stage() const { return number % STAGES; }
+    DEVICE bool in_first_pass() const { return number < STAGES; }
+    // The last pass drops what the others assume: a likeness to the first block, and no thin blocks.
+    DEVICE bool in_last_pass() const { return number >= (PASSES - 1) * STAGES; }
 
-  // Which of the 32 positions in `low` have a number in `range` after `skip` bits. It compares a digit at a time.
-  template <int DIGITS> static DEVICE u32 have_number(u32 low, u32 high, u32 skip, Range range) {
-    u32 above = ~0u, below = ~0u;
-    UNROLLED for (int digit = 0; digit < DIGITS; digit++) {
-      const u32 bits = __funnelshift_r(low, high, skip + digit);
-      const u32 least = -(range.least >> digit & 1), most = -(range.most >> digit & 1);
-      above = (bits & above) | (~least & (bits | above)), below = (~bits & below) | (most & (~bits | below));
+    // How many candidates a lane can afford to try, where blocks are short.
+    DEVICE i32 tries() const {
+      if (stage() == SCOUT) return 32;
+      if (stage() == SPREAD) return 10;
+      return 12;
     }
-    return range.is_empty() ? 0 : above & below;
-  }
+  };
 
-  // Which of the 32 positions in `low` have a signature in `range`, and if they are reversible floats, enough planes.
-  static DEVICE u32 candidates(const Coding &coding, u32 low, u32 high, Range range, i32 least_planes) {
-    u32 found = 0;
-    if (!coding.is_float) {
-      ROLLED for (u32 at = 0; at < 32; at++) {
-        const u32 bits = __funnelshift_r(low, high, at);
-        found |= u32(range.has(signature(coding, read_head<WIDTH, RANK>(coding, bits), bits))) << at;
-      }
-      return found;
-    }
-    found = low & have_number<EXPONENT_BITS>(low, high, 1 + coding.reversible, range);
-    if (!coding.reversible) return found;
-    const u32 unscaled = __funnelshift_r(low, high, 1);
-    found &= ~unscaled & have_number<COUNT_BITS>(low, high, 2 + EXPONENT_BITS, {least_planes, WIDTH - 1});
-    return found | (low & unscaled & have_number<COUNT_BITS>(low, high, 2, {WIDTH - 1, WIDTH - 1}));
-  }
+  // The words in which a lane looks for candidates: every `team`th from `first`, up to `end`.
+  struct Share {
+    u64 first;
+    u64 end;
+    u32 team; // how many lanes share the segment, a power of two
+  };
 
-  // Tries the candidates in every `team`th word from `word` to `end`, for a bounded time, or until another lane of its
-  // team has a guess. Returns its own, and leaves the signatures of that chain in `seen`. All lanes must call it.
-  static DEVICE u64 search(Cursor<WIDTH, RANK> &cursor, const Task &task, u64 word, u64 end, u32 team, Range range,
-                           u32 step, Range &seen) {
+  // The evidence for a guess, if one signature alone is expected.
+  static constexpr i32 EVIDENCE = 12;
+
+  // Effort is counted in words searched for candidates. A chain that goes on is likely to be true, so
+  // its later blocks are charged less than its first.
+  static constexpr i32 CANDIDATE_COST = 16;
+  static constexpr i32 LATER_BLOCK_COST = 4;
+  // A long block has more false candidates in it, so the tries are given again for each so many bits.
+  static constexpr i32 LONG_BLOCK_BITS = 1024;
+  // About the most empty blocks that one turn passes, since the other lanes wait for it.
+  static constexpr u32 MOST_EMPTY = 2048;
+
+  // Follows chains from the candidates in `share`, until the effort is spent or a lane of the team has
+  // a guess. Returns this lane's guess or NOWHERE, and leaves that guess's chain in `chain`.
+  static DEVICE u64 search(Cursor<WIDTH, RANK> &cursor, const Task &task, Share share, Range expected, Step step,
+                           Chain<WIDTH, RANK> &chain) {
     const Coding &coding = cursor.coding;
-    const u32 teammates = low_bits(team) << (threadIdx.x % 32 & -team);
+    const u32 teammates = low_bits(share.team) << (threadIdx.x % 32 & -share.team);
     // The wider the range, the more false candidates there are to outdo.
-    const i32 vagueness = 32 - __clz(max(range.most - range.least, 0)), in_range = EXPONENT_BITS - vagueness;
-    const i32 needed = EVIDENCE + vagueness;
-    // A long block has more false candidates in it. It also has at least as many planes as bits per value, which the
-    // last steps do not count on, since a stream may have thin parts.
+    const i32 needed = EVIDENCE + expected.digits();
     const i32 mean_bits = min(float(task.stream_bits) / coding.blocks, float(coding.coded_bits));
-    const i32 least_planes = step < 6 ? (mean_bits >> 2 * RANK) * 7 / 8 : 0, rounds = step % 3 ? 8 + step % 3 * 2 : 32;
-    i32 effort = ROUND * (rounds + rounds * mean_bits / 1024), evidence = 0, previous = 0;
-    u32 untried = 0;
+    // A block has about as many planes as bits per value, or more. One with clearly fewer is *thin*.
+    const i32 bits_per_value = mean_bits >> 2 * RANK;
+    const i32 thin_planes = step.in_last_pass() ? 0 : bits_per_value * 7 / 8;
+    const i32 tries = step.tries();
+
+    i32 effort = CANDIDATE_COST * (tries + tries * mean_bits / LONG_BLOCK_BITS);
+    u64 word = share.first - share.team;
+    u32 untried = 0; // the candidates left in that word
     u64 guess = NOWHERE;
-    bool on_chain = false;
-    word -= team;
-    // Each round takes one block of one chain, so that the lanes stay together.
+    // Each turn passes one block of one chain, so that the lanes stay together.
     while (true) {
       if (__ballot_sync(ALL_LANES, guess != NOWHERE) & teammates) effort = 0;
       if (!__any_sync(ALL_LANES, effort > 0)) return guess;
-      while (!on_chain && !untried && effort > 0) {
-        word += team, effort = word < end ? effort - 1 : 0;
-        if (effort > 0)
-          untried =
-              candidates(coding, __ldg(task.stream_dev + word), __ldg(task.stream_dev + word + 1), range, least_planes);
+
+      // Without a chain, start one at the next candidate.
+      while (!chain.is_alive && !untried && effort > 0) {
+        word += share.team;
+        effort = word < share.end ? effort - 1 : 0;
+        if (effort > 0) {
+          const u32 low = __ldg(task.stream_dev + word);
+          const u32 high = __ldg(task.stream_dev + word + 1);
+          untried = Signatures::candidates(coding, low, high, expected, thin_planes);
+        }
       }
       if (effort <= 0) continue;
-      if (!on_chain) {
+      if (!chain.is_alive) {
         cursor.seek(task, 32 * word + trailing_zeros(untried));
-        untried &= untried - 1, evidence = 0, seen = Range();
+        untried &= untried - 1;
+        chain.restart();
       }
+
+      // Pass its block, and the empty ones after that, which say nothing.
       u32 bits = cursor.peek();
       const Head head = read_head<WIDTH, RANK>(coding, bits);
-      i32 found = signature(coding, head, bits);
-      if (found >= 0) previous = found, seen = seen | Range{found, found};
+      chain.add(Signatures::of(coding, head, bits));
       cursor.pass_block(head);
-      effort -= on_chain ? ROUND / 4 : ROUND;
-
+      effort -= chain.is_alive ? LATER_BLOCK_COST : CANDIDATE_COST;
       u32 empty = 0;
-      while (cursor.position() < task.stream_bits && empty < 2048 && cursor.empty_blocks(bits = cursor.peek())) {
-        cursor.at += trailing_zeros(bits), empty += trailing_zeros(bits);
+      while (cursor.position() < task.stream_bits && empty < MOST_EMPTY) {
+        bits = cursor.peek();
+        if (!cursor.empty_blocks(bits)) break;
+        cursor.at += trailing_zeros(bits);
+        empty += trailing_zeros(bits);
       }
+
+      // Judge the head that it has landed on.
       const Head next = read_head<WIDTH, RANK>(coding, bits);
-      found = signature(coding, next, bits);
-      const bool is_thin = coding.is_float && coding.reversible && found >= 0 && next.planes <= least_planes;
-      const bool is_first = seen.is_empty();
-      const i32 apart = found >= 0 && !is_first ? abs(found - previous) : IMPLAUSIBLE;
-      const i32 likeness = max(apart <= 7 ? EXPONENT_BITS - 3 - (apart > 3) : -1,
-                               range.has(found) && (is_first || in_range >= 3) ? in_range : -1);
-      const i32 gained = cursor.position() >= task.stream_bits || found == IMPLAUSIBLE || is_thin ? -1
-                         : !coding.is_float  ? (apart <= 3 && found ? min(min(found, previous), 6) : -1)
-                         : found == EMPTY    ? 0
-                         : found == UNSCALED ? 4 + !empty
-                         : likeness >= 0     ? likeness + !empty
-                                             : -1;
-      on_chain = gained >= 0, evidence += gained;
-      if (evidence >= needed) guess = cursor.position();
+      const i32 signature = Signatures::of(coding, next, bits);
+      const bool counts_planes = coding.is_float && coding.reversible && signature >= 0;
+      const bool is_thin = counts_planes && next.planes <= thin_planes;
+      i32 weight = chain.BROKEN;
+      if (cursor.position() < task.stream_bits && !is_thin) {
+        weight = chain.weigh(coding, signature, expected, empty > 0);
+      }
+      chain.is_alive = weight >= 0;
+      chain.evidence += weight;
+      if (chain.evidence >= needed) guess = cursor.position();
     }
   }
 
-  // Shares the warp's lanes among the segments of the `owners`, which get what is found in `guess`. Returns the range
-  // of all signatures met on the way.
+  // Searches the segments of the lanes in `owners`, which get what is found in `guess`. Returns the
+  // signatures of all chains that led to a guess. `index` and `segment` say which is this lane's own.
   static DEVICE Range search_for(u32 owners, Cursor<WIDTH, RANK> &cursor, const Task *tasks, u32 index, u32 segment,
-                                 Range range, u32 step, u64 &guess) {
-    const u32 lane = threadIdx.x % 32, team = 32 >> (32 - __clz(__popc(owners) - 1));
-    u32 later = owners;
-    for (u32 earlier = lane / team; earlier > 0; earlier--) later &= later - 1;
-    const Task &task = tasks[__shfl_sync(ALL_LANES, index, trailing_zeros(later))];
-    const u64 begin = u64(__shfl_sync(ALL_LANES, segment, trailing_zeros(later))) * (task.segment_bits / 32);
-    const u64 end = later ? min(begin + task.segment_bits / 32, task.stream_bits / 32) : 0;
-    Range seen;
-    const u64 found = search(cursor, task, begin + lane % team, end, team, range, step, seen);
+                                 Range expected, Step step, u64 &guess) {
+    // The nth team works for the nth owner. The count of teams is rounded up to a power of two.
+    const u32 lane = threadIdx.x % 32;
+    const u32 team = 32 >> (32 - __clz(__popc(owners) - 1));
+    u32 unserved = owners;
+    for (u32 earlier = lane / team; earlier > 0; earlier--) unserved &= unserved - 1;
+    const u32 owner = trailing_zeros(unserved);
 
-    const u32 own_team = low_bits(team) << team * __popc(owners & low_bits(lane)) % 32;
+    const Task &task = tasks[__shfl_sync(ALL_LANES, index, owner)];
+    const u64 begin = u64(__shfl_sync(ALL_LANES, segment, owner)) * (task.segment_bits / 32);
+    // A team that is left without an owner gets no words.
+    const u64 end = unserved ? min(begin + task.segment_bits / 32, task.stream_bits / 32) : 0;
+    Chain<WIDTH, RANK> chain;
+    const u64 found = search(cursor, task, {begin + lane % team, end, team}, expected, step, chain);
+
+    // Each owner takes the guess of the first lane in its team that has one.
+    const u32 earlier_owners = __popc(owners & low_bits(lane));
+    const u32 own_team = low_bits(team) << team * earlier_owners % 32;
     const u32 finders = __ballot_sync(ALL_LANES, found != NOWHERE) & own_team;
     const u64 theirs = __shfl_sync(ALL_LANES, found, trailing_zeros(finders));
     if (finders && (owners >> lane & 1)) guess = theirs;
-    if (found == NOWHERE) seen = Range();
-    UNROLLED for (u32 apart = 1; apart < 32; apart *= 2) {
-      seen = seen | Range{__shfl_xor_sync(ALL_LANES, seen.least, apart), __shfl_xor_sync(ALL_LANES, seen.most, apart)};
-    }
-    return seen;
+    return over_warp(found == NOWHERE ? Range() : chain.seen);
   }
 
-  // Guesses once in the segment of each lane that `wants` it. All lanes must call it.
-  //
-  // With nothing known of the data, half of all positions are candidates. So the whole warp first searches one segment.
-  // Then each lane looks in its own for heads like those found, and last the lanes that are done help the rest, with a
-  // wider range. If the data changes so much that neighbouring segments still have no guess, that is repeated.
+  // The least range that holds those of all lanes.
+  static DEVICE Range over_warp(Range range) {
+    UNROLLED for (u32 apart = 1; apart < 32; apart *= 2) {
+      const i32 least = __shfl_xor_sync(ALL_LANES, range.least, apart);
+      const i32 most = __shfl_xor_sync(ALL_LANES, range.most, apart);
+      range = range | Range{least, most};
+    }
+    return range;
+  }
+
+  // The first of `lanes` in the warp's upper half, or else the first of all. Data from the middle
+  // is the most like that of the other segments.
+  static DEVICE u32 choose_scout(u32 lanes) {
+    constexpr u32 UPPER_HALF = 0xffff0000;
+    return trailing_zeros(lanes >> 16 ? lanes & UPPER_HALF : lanes);
+  }
+
+  // A guess for each lane that `wants` one, in or after that `segment` of task `index`; or NOWHERE.
   static DEVICE u64 guess(Cursor<WIDTH, RANK> &cursor, const Task *tasks, u32 index, u32 segment, bool wants) {
+    // How far past the signatures met so far the next stage looks.
+    constexpr i32 MARGIN_AFTER_SCOUT = 2;
+    constexpr i32 LATER_MARGIN = 3;
+
     const Coding &coding = cursor.coding;
-    const Range any = any_signature(coding);
-    Range range = any;
+    const Range any = Signatures::any(coding);
+    Range expected = any;
     u64 guess = NOWHERE;
     u32 scouted = 0;
-    ROLLED for (u32 step = 0; step < 9; step++) {
-      const u32 stage = step % 3;
+    ROLLED for (Step step = {0}; step.number < PASSES * STAGES; step.number++) {
+      const bool is_scouting = step.stage() == SCOUT;
       u32 owners = __ballot_sync(ALL_LANES, wants && guess == NOWHERE);
-      if (stage == 0) {
-        owners &= (step ? owners << 1 : owners) & ~scouted;
+      if (is_scouting) {
+        // A lone segment without a guess is left to the walk from the one before it.
+        if (!step.in_first_pass()) owners &= owners << 1;
+        owners &= ~scouted;
         if (!owners) break;
-        const u32 scout = trailing_zeros(owners >> 16 ? owners & 0xffff0000 : owners);
-        owners = 1 << scout, scouted |= owners;
-        range = step > 3 ? any : like_first(coding, tasks[__shfl_sync(ALL_LANES, index, scout)], any);
+        const u32 scout = choose_scout(owners);
+        owners = 1 << scout;
+        scouted |= owners;
+        expected = any;
+        if (!step.in_last_pass()) {
+          const Task &task = tasks[__shfl_sync(ALL_LANES, index, scout)];
+          expected = Signatures::like_first(coding, task, any);
+        }
       }
       // Floats that are coded as integers are candidates whatever the range.
-      if (!owners || (range.is_empty() && !(coding.is_float && coding.reversible))) continue;
-      const Range seen = search_for(owners, cursor, tasks, index, segment, range, step, guess);
-      const i32 margin = stage ? 3 : 2;
-      range = stage ? range | seen : seen;
-      range = Range{range.least - margin, range.most + margin} & any;
+      const bool has_candidates = !expected.is_empty() || (coding.is_float && coding.reversible);
+      if (!owners || !has_candidates) continue;
+
+      const Range seen = search_for(owners, cursor, tasks, index, segment, expected, step, guess);
+      const i32 margin = is_scouting ? MARGIN_AFTER_SCOUT : LATER_MARGIN;
+      expected = is_scouting ? seen : expected | seen;
+      expected = expected.widened(margin) & any;
     }
     return guess;
   }

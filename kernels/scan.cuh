@@ -1,24 +1,44 @@
-// Finds where each block of a variable-rate stream starts. The stream has no index, so it is cut into segments, and:
+// Finds where each block of a variable-rate stream starts.
 //
-//   guess    finds in each segment an anchor, where a block probably starts;
-//   walk     goes from each anchor, block by block, until it lands exactly on a later one, and notes their lengths;
-//   resolve  follows those links from the stream's start, which proves every anchor on the way, and counts blocks;
+// The stream has no index: a block's start is known only from the length of the one before. But a
+// parse depends on nothing except its starting bit, so two that ever stand on the same bit agree from
+// there on. So the stream is cut into equal *segments*, and four kernels run in turn:
+//
+//   guess    finds for each segment an *anchor*, where a block probably starts (guess.cuh);
+//   walk     goes from each anchor, block by block (cursor.cuh), until it lands exactly on a later
+//            anchor, and notes the blocks' lengths;
+//   resolve  follows those links from the stream's start, which *proves* every anchor on the way,
+//            and sums the proven walks' counts, which gives each the number of its first block;
 //   mark     turns the proven walks' notes into offsets.
 //
-// A wrong guess is walked past, and costs time only.
+//   segment       0             1             2             3
+//   blocks        |   |     |     |    |    |    |     |      |   |    |    |
+//   anchors       A0              A1            A2            A3
+//   walk 0        o-->o---->o---->A1
+//   walk 1                        o--->o--->o--->o---->o----->A3               passes A2, which is wrong
+//   walk 2                                      o---->o---------->o--->o--->   is never proven
+//   walk 3                                                    o-->o--->o--->
+//   first block   0               3             none          8
+//
+// A wrong or missing guess is walked past, and costs time only. At worst, segment 0 walks the whole
+// stream. `resolve` has a warp for each task, and the other kernels a thread for each segment.
 #pragma once
 #include "guess.cuh"
 
+// What the kernels pass on to each other about one segment.
 struct Segment {
-  u64 anchor;
-  u64 stop;  // where its walk ended,
-  u32 count; // after how many blocks,
-  u32 next;  // and on whose anchor; or one of the constants below
-  u32 noted; // how many notes it left
-  u32 first_block;
+  u64 anchor;      // or NOWHERE
+  u64 stop;        // where its walk ended
+  u32 count;       // the blocks that its walk passed
+  u32 next;        // the segment on whose anchor it ended; or STREAM_END, or GAVE_UP
+  u32 noted;       // how many notes it left
+  u32 first_block; // the number of the block at its anchor, or UNPROVEN
 };
 
-constexpr u32 STREAM_END = ~0u, GAVE_UP = ~0u - 1, UNPROVEN = ~0u;
+constexpr u32 STREAM_END = ~0u;  // the walk has run out of bits, or passed a whole chunk's blocks
+constexpr u32 GAVE_UP = ~0u - 1; // it seemed to be reading noise; `resolve` goes on if it was not
+constexpr u32 UNPROVEN = ~0u;
+
 // A note is a block's length less one, or this plus a count of one-bit blocks.
 constexpr u32 EMPTY_RUN = 0x8000;
 
@@ -26,10 +46,32 @@ struct Scan {
   Batch batch;
   Segment *segments_dev;
   u16 *notes_dev;   // each task's are a table, with a column for each segment
-  Divisor segments; // room for each task
-  u32 notes;        // likewise
+  Divisor segments; // how many each task has room for
+  u32 notes;        // how many each task has room for
 };
 
+// Tells a walk through noise from one through blocks, so that a wrong guess does not cost a walk to
+// the stream's end. Each odd signature raises the doubt, and each other one lowers it.
+template <int WIDTH, int RANK> struct Doubt {
+  static constexpr i32 LIMIT = 8;
+  // Random exponents are mostly further apart than this, and neighbouring blocks' seldom.
+  static constexpr i32 ODD_JUMP = 12;
+
+  i32 previous = 0;
+  i32 level = 0;
+
+  DEVICE bool is_too_high() const { return level > LIMIT; }
+
+  DEVICE void add(const Coding &coding, i32 signature) {
+    constexpr i32 FEWEST = Signature<WIDTH, RANK>::FEWEST_EMPTY_PLANES;
+    const bool is_odd = coding.is_float ? abs(signature - previous) > ODD_JUMP : signature < FEWEST;
+    if (signature < 0) return;
+    level = max(level + (is_odd ? 1 : -1), 0);
+    previous = signature;
+  }
+};
+
+// One thread's view of one task. The static functions are the kernels.
 template <int WIDTH, int RANK> struct Scanner {
   const Coding &coding;
   const Task &task;
@@ -40,63 +82,36 @@ template <int WIDTH, int RANK> struct Scanner {
 
   DEVICE Scanner(const Scan &scan, u32 index)
       : coding(scan.batch.coding), task(scan.batch.tasks_dev[index]),
-        segments(scan.segments_dev + u64(index) * scan.segments.value), notes(scan.notes_dev + u64(index) * scan.notes),
-        note_room(scan.notes), cursor(coding) {}
+        segments(scan.segments_dev + u64(index) * scan.segments.value), // the task's own
+        notes(scan.notes_dev + u64(index) * scan.notes), note_room(scan.notes), cursor(coding) {}
 
   static DEVICE void guess(const Scan &scan) {
     u32 index = global_thread();
     const u32 segment = scan.segments.split(index);
-    const bool has_room = index < scan.batch.tasks;
-    index = has_room ? index : 0;
+    // Threads past the last task stay, since a search needs all lanes of a warp.
+    const bool has_task = index < scan.batch.tasks;
+    index = has_task ? index : 0;
     Scanner self(scan, index);
-    const bool wants = has_room && segment > 0 && segment < self.task.segments;
-    // A long run of zeros is most likely one of empty blocks, which can be entered anywhere.
-    const u64 begin = u64(segment) * self.task.segment_bits;
-    u32 zeros = 0;
-    while (wants && zeros < 8 && self.cursor.empty_blocks(self.task.stream_dev[begin / 32 + zeros]) == 32) zeros++;
-    u64 anchor = Guesser<WIDTH, RANK>::guess(self.cursor, scan.batch.tasks_dev, index, segment, wants && zeros < 8);
-    if (segment == 0 || (anchor == NOWHERE && zeros > 0)) anchor = begin;
-    if (has_room) self.segments[segment] = {anchor, anchor, 0, STREAM_END, 0, UNPROVEN};
-    if (has_room && segment == 0) scan.batch.outcomes_dev[index] = {NOWHERE, 0};
-  }
+    const bool needs_anchor = has_task && segment > 0 && segment < self.task.segments;
 
-  // Goes on from where a segment's walk stands. Unless `is_proven`, it gives up on a chain that looks like noise.
-  DEVICE void walk_on(u32 segment, bool is_proven) {
-    Segment &own = segments[segment];
-    u64 at = own.stop;
-    u32 count = own.count, noted = own.noted;
-    const u32 stride = task.segments, most_notes = note_room / stride;
-    const auto note = [&](u32 what) {
-      if (noted < most_notes) notes[noted++ * stride + segment] = what;
-    };
-    const u64 doubt_from = is_proven ? NOWHERE : at + task.segment_bits;
-    u32 next = segment;
-    i32 previous = 0, doubt = 0;
-    u64 target = NOWHERE;
-    for (cursor.seek(task, at);; at = cursor.position()) {
-      while ((target < at || target == NOWHERE) && next < task.segments) {
-        target = ++next < task.segments ? segments[next].anchor : NOWHERE;
-      }
-      if (target == at) break;
-      const bool ended = at >= task.stream_bits || count >= coding.blocks;
-      if (ended || (doubt > 8 && at > doubt_from)) {
-        next = ended ? STREAM_END : GAVE_UP;
-        break;
-      }
-      u32 bits = cursor.peek();
-      // Empty blocks are passed here as far as nothing else can happen among them.
-      for (u32 empty; count < coding.blocks &&
-                      (empty = min(u64(cursor.empty_blocks(bits)), min(target, task.stream_bits) - at));) {
-        cursor.at += empty, at += empty, count += empty, note(EMPTY_RUN + empty), bits = cursor.peek();
-      }
-      if (at == target || at == task.stream_bits || count >= coding.blocks) continue;
-      const Head head = read_head<WIDTH, RANK>(coding, bits);
-      const i32 found = Guesser<WIDTH, RANK>::signature(coding, head, bits);
-      const bool is_odd = coding.is_float ? abs(found - previous) > 12 : found < 2;
-      if (found >= 0) doubt = max(doubt + (is_odd ? 1 : -1), 0), previous = found;
-      cursor.pass_block(head), count++, note(cursor.position() - at - 1);
+    // A long run of zeros is most likely one of empty blocks, which can be entered anywhere.
+    constexpr u32 LONG_RUN = 8; // words
+    const u64 begin = u64(segment) * self.task.segment_bits;
+    u32 zero_words = 0;
+    while (needs_anchor && zero_words < LONG_RUN) {
+      const u32 word = self.task.stream_dev[begin / 32 + zero_words];
+      if (self.cursor.empty_blocks(word) != 32) break;
+      zero_words++;
     }
-    own.stop = at, own.count = count, own.next = next, own.noted = noted;
+
+    const bool wants = needs_anchor && zero_words < LONG_RUN;
+    const Task *const tasks = scan.batch.tasks_dev;
+    u64 anchor = Guesser<WIDTH, RANK>::guess(self.cursor, tasks, index, segment, wants);
+    // Even a short run of zeros is better than no guess.
+    if (segment == 0 || (anchor == NOWHERE && zero_words > 0)) anchor = begin;
+    if (has_task) self.segments[segment] = {anchor, anchor, 0, STREAM_END, 0, UNPROVEN};
+    // The stream counts as cut short until `mark` gets to its last block.
+    if (has_task && segment == 0) scan.batch.outcomes_dev[index] = {NOWHERE, 0};
   }
 
   static DEVICE void walk(const Scan &scan) {
@@ -107,44 +122,136 @@ template <int WIDTH, int RANK> struct Scanner {
     if (self.segments[segment].anchor != NOWHERE) self.walk_on(segment, segment == 0);
   }
 
-  // A warp for each task, which takes its segments 32 at a time.
+  // Goes on from where a segment's walk stands. Unless it `is_proven`, it may give up, once it has
+  // gone a segment's length.
+  DEVICE void walk_on(u32 segment, bool is_proven) {
+    Segment &own = segments[segment];
+    u64 at = own.stop;
+    u32 count = own.count;
+    u32 noted = own.noted;
+    const u32 columns = task.segments;
+    const u32 most_notes = note_room / columns;
+    const auto note = [&](u32 what) {
+      if (noted < most_notes) notes[noted++ * columns + segment] = what;
+    };
+    const u64 doubt_from = is_proven ? NOWHERE : at + task.segment_bits;
+    u32 next = segment;
+    Doubt<WIDTH, RANK> doubt;
+    u64 target = NOWHERE; // the anchor of segment `next`
+
+    for (cursor.seek(task, at);; at = cursor.position()) {
+      // Aim at the first later segment whose anchor has not been passed.
+      while ((target < at || target == NOWHERE) && next < task.segments) {
+        next++;
+        target = next < task.segments ? segments[next].anchor : NOWHERE;
+      }
+      if (target == at) break;
+      const bool ended = at >= task.stream_bits || count >= coding.blocks;
+      if (ended || (doubt.is_too_high() && at > doubt_from)) {
+        next = ended ? STREAM_END : GAVE_UP;
+        break;
+      }
+
+      // Pass empty blocks, up to 32 at a time, but not the target or the stream's end.
+      u32 bits = cursor.peek();
+      while (count < coding.blocks) {
+        const u32 empty = min(u64(cursor.empty_blocks(bits)), min(target, task.stream_bits) - at);
+        if (!empty) break;
+        cursor.at += empty;
+        at += empty;
+        count += empty;
+        note(EMPTY_RUN + empty);
+        bits = cursor.peek();
+      }
+      if (at == target || at == task.stream_bits || count >= coding.blocks) continue;
+
+      // Pass one other block.
+      const Head head = read_head<WIDTH, RANK>(coding, bits);
+      doubt.add(coding, Signature<WIDTH, RANK>::of(coding, head, bits));
+      cursor.pass_block(head);
+      count++;
+      note(cursor.position() - at - 1);
+    }
+    own.stop = at;
+    own.count = count;
+    own.next = next;
+    own.noted = noted;
+  }
+
+  // A warp takes its task's segments in *rows* of 32, a lane for each.
   static DEVICE void resolve(const Scan &scan) {
-    constexpr u32 AHEAD = 8;
-    __shared__ u32 nexts[AHEAD][THREADS], counts[AHEAD][THREADS];
-    const u32 index = global_thread() / 32, lane = threadIdx.x % 32, blocks = scan.batch.coding.blocks;
+    // Each row must wait for the one before, but its loads need not. So many are loaded at once.
+    constexpr u32 ROWS = 8;
+    __shared__ u32 nexts[ROWS][THREADS];
+    __shared__ u32 counts[ROWS][THREADS];
+    const u32 index = global_thread() / 32;
+    const u32 lane = threadIdx.x % 32;
+    const u32 blocks = scan.batch.coding.blocks;
     if (index >= scan.batch.tasks) return;
     Scanner self(scan, index);
     const u32 last_segment = self.task.segments - 1;
-    const auto segment = [&](u32 first) -> Segment & { return self.segments[min(first + lane, last_segment)]; };
-    ROLLED for (u32 first = 0, reached = 0, total = 0; reached != STREAM_END && total < blocks; first += 32) {
-      if (first / 32 % AHEAD == 0) {
-        UNROLLED for (u32 row = 0; row < AHEAD; row++) {
-          nexts[row][threadIdx.x] = segment(first + 32 * row).next;
-          counts[row][threadIdx.x] = segment(first + 32 * row).count;
+    // This lane's segment in the row that starts with segment `first`.
+    const auto own = [&](u32 first) -> Segment & {
+      const u32 segment = min(first + lane, last_segment);
+      return self.segments[segment];
+    };
+
+    u32 proven_next = 0; // the segment that the proven walks have got to
+    u32 total = 0;       // the blocks of those in earlier rows
+    ROLLED for (u32 first = 0; proven_next != STREAM_END && total < blocks; first += 32) {
+      if (first / 32 % ROWS == 0) {
+        UNROLLED for (u32 row = 0; row < ROWS; row++) {
+          nexts[row][threadIdx.x] = own(first + 32 * row).next;
+          counts[row][threadIdx.x] = own(first + 32 * row).count;
         }
       }
-      u32 next = nexts[first / 32 % AHEAD][threadIdx.x], count = counts[first / 32 % AHEAD][threadIdx.x], proven = 0;
+      u32 next = nexts[first / 32 % ROWS][threadIdx.x];
+      u32 count = counts[first / 32 % ROWS][threadIdx.x];
+
+      // Most walks end on the very next anchor. So one turn proves all lanes up to a *break*: a walk
+      // that ends elsewhere, or the row's last.
+      u32 proven_lanes = 0;
       const u32 breaks = __ballot_sync(ALL_LANES, next != first + lane + 1) | 1u << 31;
-      while (reached - first < 32) {
-        const u32 from = reached - first, last = from + trailing_zeros(breaks >> from);
+      while (proven_next - first < 32) {
+        const u32 from = proven_next - first;
+        const u32 last = from + trailing_zeros(breaks >> from);
         if (lane == last && next == GAVE_UP) {
           self.walk_on(first + lane, true);
-          next = segment(first).next, count = segment(first).count;
+          next = own(first).next;
+          count = own(first).count;
         }
-        proven |= low_bits(last + 1) & ~low_bits(from), reached = __shfl_sync(ALL_LANES, next, last);
+        proven_lanes |= low_bits(last + 1) & ~low_bits(from);
+        proven_next = __shfl_sync(ALL_LANES, next, last);
       }
-      // The sums stop at the chunk's blocks, so that noise cannot make them overflow.
-      const u32 own = proven >> lane & 1 ? count : 0;
-      u32 sum = own;
-      UNROLLED for (u32 distance = 1; distance < 32; distance *= 2) {
-        const u32 earlier = __shfl_up_sync(ALL_LANES, sum, distance);
-        if (lane >= distance) sum = min(sum + earlier, blocks);
-      }
-      const u32 before = __shfl_up_sync(ALL_LANES, sum, 1), first_block = total + (lane ? before : 0);
-      if (own && first_block < blocks) segment(first).first_block = first_block;
+
+      const u32 proven_count = proven_lanes >> lane & 1 ? count : 0;
+      const u32 sum = running_sum(proven_count, lane, blocks);
+      const u32 before = __shfl_up_sync(ALL_LANES, sum, 1);
+      const u32 first_block = total + (lane ? before : 0);
+      if (proven_count && first_block < blocks) own(first).first_block = first_block;
       total += __shfl_sync(ALL_LANES, sum, 31);
     }
   }
+
+  // The sum of `value` over the lanes up to and with this one, all of which must call it. Sums stop at
+  // `most`, so that noise cannot make them overflow.
+  static DEVICE u32 running_sum(u32 value, u32 lane, u32 most) {
+    UNROLLED for (u32 distance = 1; distance < 32; distance *= 2) {
+      const u32 earlier = __shfl_up_sync(ALL_LANES, value, distance);
+      if (lane >= distance) value = min(value + earlier, most);
+    }
+    return value;
+  }
+
+  // The offsets that are left to write for one walk.
+  struct Marks {
+    u64 *offsets; // the task's
+    u32 block;    // the next to get its offset
+    u32 end;      // the block after the walk's last
+    u64 at;       // where `block` starts
+
+    DEVICE bool are_left() const { return block < end; }
+  };
 
   static DEVICE void mark(const Scan &scan) {
     u32 index = global_thread();
@@ -153,33 +260,57 @@ template <int WIDTH, int RANK> struct Scanner {
     Scanner self(scan, index);
     const Segment own = self.segments[segment];
     if (own.first_block == UNPROVEN) return;
-    const u32 end = min(own.first_block + own.count, self.coding.blocks), stride = self.task.segments;
-    u64 *const offsets = scan.batch.offsets(index), at = own.anchor;
-    u32 block = own.first_block;
-    ROLLED for (u32 first = 0; first < own.noted; first += 8) {
-      u32 notes[8];
-      UNROLLED for (u32 row = 0; row < 8; row++) {
-        notes[row] = first + row < own.noted ? self.notes[(first + row) * stride + segment] : EMPTY_RUN;
-      }
-      UNROLLED for (u32 row = 0; row < 8; row++) {
-        if (notes[row] < EMPTY_RUN && block < end) offsets[block++] = at, at += notes[row] + 1;
-        ROLLED for (; notes[row] > EMPTY_RUN && block < end; notes[row]--) offsets[block++] = at++;
-      }
-    }
 
-    // What the notes had no room for is walked again.
-    Cursor<WIDTH, RANK> &cursor = self.cursor;
-    if (block < end) cursor.seek(self.task, at);
-    for (; block < end; at = cursor.position()) {
-      u32 bits = cursor.peek();
-      for (u32 empty; (empty = min(cursor.empty_blocks(bits), end - block)); bits = cursor.peek()) {
-        for (; empty > 0; empty--) offsets[block++] = cursor.position(), cursor.at++;
-      }
-      if (block == end) continue;
-      offsets[block++] = cursor.position();
-      cursor.pass_block(read_head<WIDTH, RANK>(self.coding, bits));
+    // The last walk may have gone on into what follows the blocks: padding, or a trailer.
+    const u32 end = min(own.first_block + own.count, self.coding.blocks);
+    Marks marks = {scan.batch.offsets(index), own.first_block, end, own.anchor};
+    self.mark_from_notes(segment, own.noted, marks);
+    self.mark_by_walking(marks);
+    if (end == self.coding.blocks) {
+      marks.offsets[end] = marks.at;
+      scan.batch.outcomes_dev[index].end = marks.at;
     }
-    if (end == self.coding.blocks) scan.batch.outcomes_dev[index].end = offsets[end] = at;
+  }
+
+  DEVICE void mark_from_notes(u32 segment, u32 noted, Marks &marks) const {
+    // Notes are loaded so many at once, to wait for memory less often.
+    constexpr u32 ROWS = 8;
+    const u32 columns = task.segments;
+    ROLLED for (u32 first = 0; first < noted; first += ROWS) {
+      u32 loaded[ROWS];
+      UNROLLED for (u32 row = 0; row < ROWS; row++) {
+        // A run of no blocks fills up the last rows.
+        loaded[row] = first + row < noted ? notes[(first + row) * columns + segment] : EMPTY_RUN;
+      }
+      UNROLLED for (u32 row = 0; row < ROWS; row++) {
+        if (loaded[row] < EMPTY_RUN && marks.are_left()) {
+          marks.offsets[marks.block++] = marks.at;
+          marks.at += loaded[row] + 1;
+        }
+        ROLLED for (; loaded[row] > EMPTY_RUN && marks.are_left(); loaded[row]--) {
+          marks.offsets[marks.block++] = marks.at;
+          marks.at++;
+        }
+      }
+    }
+  }
+
+  // What the notes had no room for is walked again.
+  DEVICE void mark_by_walking(Marks &marks) {
+    if (marks.are_left()) cursor.seek(task, marks.at);
+    for (; marks.are_left(); marks.at = cursor.position()) {
+      u32 bits = cursor.peek();
+      while (u32 empty = min(cursor.empty_blocks(bits), marks.end - marks.block)) {
+        for (; empty > 0; empty--) {
+          marks.offsets[marks.block++] = cursor.position();
+          cursor.at++;
+        }
+        bits = cursor.peek();
+      }
+      if (marks.block == marks.end) continue;
+      marks.offsets[marks.block++] = cursor.position();
+      cursor.pass_block(read_head<WIDTH, RANK>(coding, bits));
+    }
   }
 };
 

@@ -1,0 +1,119 @@
+// What a plausible head looks like, and where in a word of the stream there may be one.
+//
+// A block's *signature* is the one number in its first bits that says most about whether a block
+// starts there, because it changes little from one block to the next:
+//
+//   block                      signature
+//   integers                   the count of empty planes on top, which are a zero bit each
+//   floats with an exponent    that exponent, as stored
+//   floats, all zero           EMPTY
+//   floats coded as integers   UNSCALED if it has every plane, as nearly all do; else IMPLAUSIBLE
+//
+// EMPTY and UNSCALED are negative, and cannot be compared with a neighbour's signature.
+#pragma once
+#include "head.cuh"
+
+// Far above any exponent.
+constexpr i32 IMPLAUSIBLE = 1 << 20;
+
+// The numbers from `least` to `most`, both included. It starts so far inside out that it stays empty
+// when widened.
+struct Range {
+  i32 least = IMPLAUSIBLE;
+  i32 most = -IMPLAUSIBLE;
+
+  DEVICE bool is_empty() const { return least > most; }
+  DEVICE bool has(i32 value) const { return value >= least && value <= most; }
+  DEVICE Range widened(i32 margin) const { return {least - margin, most + margin}; }
+
+  // The binary digits that it takes to tell its numbers apart.
+  DEVICE i32 digits() const { return 32 - __clz(max(most - least, 0)); }
+
+  // The least range that holds both.
+  DEVICE Range operator|(Range other) const { return {min(least, other.least), max(most, other.most)}; }
+
+  // What both hold.
+  DEVICE Range operator&(Range other) const { return {max(least, other.least), min(most, other.most)}; }
+};
+
+template <int WIDTH, int RANK> struct Signature {
+  static constexpr i32 EXPONENT_BITS = Cell<WIDTH>::EXPONENT_BITS;
+  static constexpr i32 COUNT_BITS = Cell<WIDTH>::COUNT_BITS;
+  static constexpr i32 HIGHEST_EXPONENT = (1 << EXPONENT_BITS) - 1;
+  // Integers seldom fill their type, while three in four random positions have fewer zeros than this.
+  static constexpr i32 FEWEST_EMPTY_PLANES = 2;
+
+  // The signature of a block that starts with `bits`, from which `head` was read.
+  static DEVICE i32 of(const Coding &coding, Head head, u32 bits) {
+    if (!coding.is_float) return trailing_zeros(bits >> head.bits);
+    return head.exponent == UNSCALED && head.planes < WIDTH ? IMPLAUSIBLE : head.exponent;
+  }
+
+  // The signatures to expect with nothing known of the data.
+  static DEVICE Range any(const Coding &coding) {
+    // No more than a word's zeros are counted.
+    if (!coding.is_float) return {FEWEST_EMPTY_PLANES, 32};
+    // The exponent that `lossy_planes` gives one plane. A block with a lower one is coded as empty.
+    const i32 lowest = coding.min_exp + Cell<WIDTH>::BIAS - 2 * RANK - 1;
+    if (lowest <= 0 || lowest > HIGHEST_EXPONENT) return {1, HIGHEST_EXPONENT};
+    // Each step up adds a plane, and few ask for a tolerance much finer than their type.
+    constexpr i32 PLANES_PAST_WIDTH = 8;
+    return {lowest, min(lowest + WIDTH + PLANES_PAST_WIDTH, HIGHEST_EXPONENT)};
+  }
+
+  // Those of `any` that are among the 32 exponents around that of the stream's first block, the one
+  // block whose place is known. All of `any` if it has no such exponent.
+  static DEVICE Range like_first(const Coding &coding, const Task &task, Range any) {
+    const i32 first = read_head<WIDTH, RANK>(coding, task.stream_dev[0]).exponent;
+    return any.has(first) ? Range{first - 15, first + 16} & any : any;
+  }
+
+  // The *candidates* in the word `low`, which `high` follows: a bit for each position whose signature
+  // is in `range` or UNSCALED. Scaled reversible floats also need more than `thin_planes`.
+  static DEVICE u32 candidates(const Coding &coding, u32 low, u32 high, Range range, i32 thin_planes) {
+    if (!coding.is_float) return integer_candidates(coding, low, high, range);
+
+    // A float block that is not empty starts with a one, so `low` is itself the first filter.
+    const u32 exponent_at = 1 + coding.reversible;
+    u32 scaled = low & field_in_range<EXPONENT_BITS>(low, high, exponent_at, range);
+    if (!coding.reversible) return scaled;
+
+    // A reversible head's second bit tells its two forms apart. Both end with their planes less one.
+    const u32 second_bits = __funnelshift_r(low, high, 1);
+    const Range enough = {thin_planes, WIDTH - 1};
+    const Range every = {WIDTH - 1, WIDTH - 1};
+    scaled &= ~second_bits & field_in_range<COUNT_BITS>(low, high, 2 + EXPONENT_BITS, enough);
+    const u32 unscaled = low & second_bits & field_in_range<COUNT_BITS>(low, high, 2, every);
+    return scaled | unscaled;
+  }
+
+private:
+  static DEVICE u32 integer_candidates(const Coding &coding, u32 low, u32 high, Range range) {
+    u32 found = 0;
+    ROLLED for (u32 at = 0; at < 32; at++) {
+      const u32 bits = __funnelshift_r(low, high, at);
+      const Head head = read_head<WIDTH, RANK>(coding, bits);
+      found |= u32(range.has(of(coding, head, bits))) << at;
+    }
+    return found;
+  }
+
+  // A bit for each position in `low` where the DIGITS bits that start `skip` later are in `range`.
+  //
+  // The stream shifted by `skip + d` has digit d of all 32 numbers, so they are compared at once, from
+  // the lowest digit up. A digit that differs from the bound's decides anew. One that is equal leaves
+  // the verdict of the digits below it.
+  template <int DIGITS> static DEVICE u32 field_in_range(u32 low, u32 high, u32 skip, Range range) {
+    u32 at_least = ~0u;
+    u32 at_most = ~0u;
+    UNROLLED for (int digit = 0; digit < DIGITS; digit++) {
+      const u32 bits = __funnelshift_r(low, high, skip + digit);
+      // The bounds' digits, in all 32 positions.
+      const u32 least = -(range.least >> digit & 1);
+      const u32 most = -(range.most >> digit & 1);
+      at_least = (bits & at_least) | (~least & (bits | at_least));
+      at_most = (~bits & at_most) | (most & (~bits | at_most));
+    }
+    return range.is_empty() ? 0 : at_least & at_most;
+  }
+};
