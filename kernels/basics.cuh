@@ -1,7 +1,7 @@
 // Types and bit operations for all kernels.
 //
-// The kernels use no library header and few intrinsics, so that a host compiler can build them too: tests/fake_cuda
-// runs them on machines without a GPU.
+// The kernels use no library header and few intrinsics, so that a host compiler can build them too:
+// tests/fake_cuda runs them on machines without a GPU.
 #pragma once
 
 typedef unsigned char u8;
@@ -23,15 +23,19 @@ typedef long long i64;
 // The threads in a thread block, for every kernel. The longest 3-D blocks of more would not fit in 48 KiB.
 constexpr u32 THREADS = 64;
 constexpr u32 ALL_LANES = ~0u;
+// A *word* has 32 bits. Streams are loaded and stored in aligned *quads* of four words.
+constexpr u32 QUAD_BITS = 128;
 
 DEVICE u32 global_thread() { return blockIdx.x * THREADS + threadIdx.x; }
 
 // The lowest `count` bits; all of them from 32 up.
 DEVICE u32 low_bits(u32 count) { return __funnelshift_lc(~0u, 0, count); }
 
+// Gives 32 for a word of zeros.
 DEVICE u32 trailing_zeros(u32 word) { return __clz(__brev(word)); }
 
-// Division by a number that the host knows in advance. Dividends are below 2^31.
+// Division by a number that the host knows in advance, as a multiplication by its reciprocal,
+// (2^32 + magic) / 2^(32 + shift). Dividends are below 2^31, so that the sum cannot overflow.
 struct Divisor {
   u32 value, magic, shift;
 
@@ -45,8 +49,12 @@ struct Divisor {
   }
 };
 
-// An array of one thread's own that may be indexed at run time. Neighbouring threads' words are neighbours, so that
-// whatever the indices, shared memory has no bank conflict.
+// An array of one thread's own that may be indexed at run time. Neighbouring threads' words are
+// neighbours, so that whatever the indices, shared memory has no bank conflict:
+//
+//             thread 0   thread 1   ...   thread 63
+//   index 0   word 0     word 1           word 63
+//   index 1   word 64    word 65          word 127
 struct Column {
   u32 *top;
 
@@ -54,7 +62,7 @@ struct Column {
   DEVICE Column operator+(u32 index) const { return {top + index * THREADS}; }
 };
 
-// Copies a table of `SIZE` words to shared memory. Every thread of the block must call it.
+// Copies a table of `SIZE` words to shared memory. Every thread of the thread block must call it.
 template <u32 SIZE> DEVICE void share_table(u32 *shared, const u32 *table) {
   UNROLLED for (u32 at = 0; at < SIZE / 4; at += THREADS) {
     ((uint4 *)shared)[at + threadIdx.x] = ((const uint4 *)table)[at + threadIdx.x];

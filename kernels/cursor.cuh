@@ -29,8 +29,6 @@ template <int WIDTH, int RANK> struct Cursor {
   static constexpr u32 WORDS = 32;        // in the copy
   // A peek reads two words, so it must start before the copy's last.
   static constexpr u32 REACH = 32 * (WORDS - 1);
-  // The stream is loaded in *quads* of four words.
-  static constexpr u32 QUAD_BITS = 128;
 
   const Coding &coding;
   Column words;
@@ -153,8 +151,9 @@ private:
     constexpr u32 FIRST_STEP = N == 4 ? 4 : 16;
     u32 length = 0;
     UNROLLED for (u32 step = FIRST_STEP; step; step /= 2) {
+      const u32 with_tests = reached + length + step;
       const u32 tests = __popc(code << (31 - length - step)) / 2;
-      if (reached + length + step - tests < N) length += step;
+      if (with_tests - tests < N) length += step;
     }
     return length;
   }

@@ -25,8 +25,8 @@ template <int WIDTH, int RANK> DEVICE Head read_head(const Coding &coding, u32 b
   if (coding.is_float && !(bits & 1)) return {1, 0, EMPTY};
   if (!coding.reversible) {
     const i32 exponent = bits >> 1 & EXPONENT_MASK;
-    if (!coding.is_float) return {0, coding.max_prec, UNSCALED};
-    return {1 + EXPONENT_BITS, lossy_planes<WIDTH, RANK>(coding, exponent), exponent};
+    return coding.is_float ? Head{1 + EXPONENT_BITS, lossy_planes<WIDTH, RANK>(coding, exponent), exponent}
+                           : Head{0, coding.max_prec, UNSCALED};
   }
 
   // A reversible head ends with its planes less one. Floats have two flags first, and an exponent if

@@ -1,4 +1,5 @@
-// For each coefficient in stream order, its place x + 4 y + 16 z + 64 w in the block, as in src/format/order.rs.
+// For each coefficient in stream order, its place x + 4 y + 16 z + 64 w in the block, as in
+// src/format/order.rs.
 #pragma once
 #include "basics.cuh"
 
@@ -24,5 +25,7 @@ __constant__ const u8 COEFFICIENT_AT[] = {
     209, 238, 183, 204, 225, 248, 214, 230, 242, 252, 237, 247, 251, 255};
 
 template <int N> DEVICE int place_of(int coefficient) {
-  return N == 4 ? +ORDER_1[coefficient] : N == 16 ? +ORDER_2[coefficient] : +ORDER_3[coefficient];
+  if (N == 4) return ORDER_1[coefficient];
+  if (N == 16) return ORDER_2[coefficient];
+  return ORDER_3[coefficient];
 }

@@ -53,6 +53,7 @@ struct Scan {
 // Tells a walk through noise from one through blocks, so that a wrong guess does not cost a walk to
 // the stream's end. Each odd signature raises the doubt, and each other one lowers it.
 template <int WIDTH, int RANK> struct Doubt {
+  // A walk gives up above this level.
   static constexpr i32 LIMIT = 8;
   // Random exponents are mostly further apart than this, and neighbouring blocks' seldom.
   static constexpr i32 ODD_JUMP = 12;
@@ -60,14 +61,13 @@ template <int WIDTH, int RANK> struct Doubt {
   i32 previous = 0;
   i32 level = 0;
 
-  DEVICE bool is_too_high() const { return level > LIMIT; }
-
   DEVICE void add(const Coding &coding, i32 signature) {
     constexpr i32 FEWEST = Signature<WIDTH, RANK>::FEWEST_EMPTY_PLANES;
     const bool is_odd = coding.is_float ? abs(signature - previous) > ODD_JUMP : signature < FEWEST;
-    if (signature < 0) return;
-    level = max(level + (is_odd ? 1 : -1), 0);
-    previous = signature;
+    if (signature >= 0) {
+      level = max(level + (is_odd ? 1 : -1), 0);
+      previous = signature;
+    }
   }
 };
 
@@ -147,16 +147,15 @@ template <int WIDTH, int RANK> struct Scanner {
       }
       if (target == at) break;
       const bool ended = at >= task.stream_bits || count >= coding.blocks;
-      if (ended || (doubt.is_too_high() && at > doubt_from)) {
+      if (ended || (doubt.level > doubt.LIMIT && at > doubt_from)) {
         next = ended ? STREAM_END : GAVE_UP;
         break;
       }
 
       // Pass empty blocks, up to 32 at a time, but not the target or the stream's end.
       u32 bits = cursor.peek();
-      while (count < coding.blocks) {
-        const u32 empty = min(u64(cursor.empty_blocks(bits)), min(target, task.stream_bits) - at);
-        if (!empty) break;
+      const auto passable = [&] { return min(u64(cursor.empty_blocks(bits)), min(target, task.stream_bits) - at); };
+      for (u32 empty; count < coding.blocks && (empty = passable());) {
         cursor.at += empty;
         at += empty;
         count += empty;
@@ -288,8 +287,7 @@ template <int WIDTH, int RANK> struct Scanner {
           marks.at += loaded[row] + 1;
         }
         ROLLED for (; loaded[row] > EMPTY_RUN && marks.are_left(); loaded[row]--) {
-          marks.offsets[marks.block++] = marks.at;
-          marks.at++;
+          marks.offsets[marks.block++] = marks.at++;
         }
       }
     }
