@@ -1,4 +1,7 @@
 // Runs a kernel's thread blocks one after another, and their threads as coroutines.
+//
+// Each thread has a stack of its own. The scheduler resumes them in turn, and each runs until it ends or
+// must wait at a barrier: `__syncthreads` for its thread block, or a shuffle or a vote for its warp.
 #include <cstdio>
 #include <cstdlib>
 
@@ -8,25 +11,46 @@
 Index threadIdx, blockIdx, gridDim;
 unsigned *simt::dynamic_shared;
 
-// Saves the callee-saved registers and the stack pointer, and resumes another stack. `swapcontext` would do, but its
-// system call per switch makes the tests ten times slower.
+// Saves the callee-saved registers and the stack pointer, and resumes another stack. `swapcontext`
+// would do, but its system call per switch makes the tests ten times slower.
 extern "C" void switch_stack(void **save, void *resume);
-asm(".text\n.hidden switch_stack\nswitch_stack:\n"
-    "push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15; mov %rsp, (%rdi); mov %rsi, %rsp\n"
-    "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx; ret");
+asm(R"(
+  .text
+  .hidden switch_stack
+switch_stack:
+  push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15
+  mov %rsp, (%rdi)
+  mov %rsi, %rsp
+  pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx
+  ret
+)");
 
 namespace {
-constexpr unsigned THREADS = 64, STACK_WORDS = 1 << 14;
+constexpr unsigned THREADS = 64;
+constexpr unsigned WARP_LANES = 32;
+constexpr unsigned STACK_WORDS = 1 << 14;
+// How many `switch_stack` pushes and pops.
+constexpr unsigned SAVED_REGISTERS = 6;
+// What shared memory starts as, so that a kernel that counts on zeros there fails.
+constexpr int POISON = 0xcd;
 
 struct Barrier {
-  unsigned arrived, round;
+  unsigned arrived; // threads, in this round
+  unsigned round;
 };
 
 alignas(16) void *stacks[THREADS][STACK_WORDS];
-void *suspended[THREADS], *scheduler;
-Barrier block_barrier, warp_barriers[THREADS / 32];
+// The saved stack pointers. A thread's is null once it has ended.
+void *suspended[THREADS];
+void *scheduler;
+
+Barrier thread_block_barrier;
+Barrier warp_barriers[THREADS / WARP_LANES];
+// Two rounds of values, since one lane may pass its next before another has read the last.
 uint64_t exchanged[2][THREADS];
+// Whether any thread has got to a barrier or to its end since the scheduler last looked.
 bool progressed;
+
 Kernel kernel;
 const void *argument;
 
@@ -39,42 +63,55 @@ void wait_at(Barrier &barrier, unsigned threads) {
 
 void run_thread() {
   kernel(argument);
-  void *finished;
-  suspended[threadIdx.x] = nullptr, progressed = true;
-  switch_stack(&finished, scheduler);
+  suspended[threadIdx.x] = nullptr;
+  progressed = true;
+  void *never_resumed;
+  switch_stack(&never_resumed, scheduler);
 }
 
-void run_block() {
-  for (unsigned thread = 0; thread < THREADS; thread++) {
-    stacks[thread][STACK_WORDS - 2] = (void *)run_thread;
-    suspended[thread] = &stacks[thread][STACK_WORDS - 8];
-  }
+// Makes a stack on which `switch_stack` returns into `run_thread`. One word stays free on top, where a
+// call would have put its return address, so that the stack is aligned as a function expects.
+void *fresh_stack(unsigned thread) {
+  void **const return_address = &stacks[thread][STACK_WORDS - 2];
+  *return_address = (void *)run_thread;
+  return return_address - SAVED_REGISTERS;
+}
+
+void run_thread_block() {
+  for (unsigned thread = 0; thread < THREADS; thread++) suspended[thread] = fresh_stack(thread);
   for (bool waiting = true; waiting;) {
-    waiting = progressed = false;
+    waiting = false;
+    progressed = false;
     for (threadIdx.x = 0; threadIdx.x < THREADS; threadIdx.x++) {
       if (suspended[threadIdx.x]) switch_stack(&scheduler, suspended[threadIdx.x]);
       waiting |= suspended[threadIdx.x] != nullptr;
     }
-    if (waiting && !progressed)
-      std::fputs("fake CUDA: threads wait for others that never come\n", stderr), std::abort();
+    if (waiting && !progressed) {
+      std::fputs("fake CUDA: threads wait for others that never come\n", stderr);
+      std::abort();
+    }
   }
 }
 } // namespace
 
-void __syncthreads() { wait_at(block_barrier, THREADS); }
+void __syncthreads() { wait_at(thread_block_barrier, THREADS); }
 
 const uint64_t *simt::exchange(uint64_t value) {
-  Barrier &barrier = warp_barriers[threadIdx.x / 32];
+  const unsigned warp = threadIdx.x / WARP_LANES;
+  Barrier &barrier = warp_barriers[warp];
   uint64_t *const values = exchanged[barrier.round % 2];
   values[threadIdx.x] = value;
-  wait_at(barrier, 32);
-  return values + threadIdx.x / 32 * 32;
+  wait_at(barrier, WARP_LANES);
+  return values + warp * WARP_LANES;
 }
 
-void launch(Kernel function, const void *structure, unsigned blocks, unsigned *shared, size_t shared_bytes) {
-  kernel = function, argument = structure, gridDim.x = blocks, simt::dynamic_shared = shared;
-  for (blockIdx.x = 0; blockIdx.x < blocks; blockIdx.x++) {
-    std::memset(shared, 0xcd, shared_bytes);
-    run_block();
+void launch(Kernel function, const void *structure, unsigned thread_blocks, unsigned *shared, size_t shared_bytes) {
+  kernel = function;
+  argument = structure;
+  gridDim.x = thread_blocks;
+  simt::dynamic_shared = shared;
+  for (blockIdx.x = 0; blockIdx.x < thread_blocks; blockIdx.x++) {
+    std::memset(shared, POISON, shared_bytes);
+    run_thread_block();
   }
 }

@@ -1,4 +1,4 @@
-// Just enough of CUDA C++ for a host compiler to build kernels/. Each thread of a block is a coroutine.
+// Just enough of CUDA C++ for a host compiler to build kernels/. launch.cpp runs their threads.
 #pragma once
 #include <algorithm>
 #include <cmath>
@@ -9,6 +9,7 @@
 #define __device__
 #define __constant__
 #define __forceinline__ inline
+// Thread blocks run one at a time, so one copy serves them all.
 #define __shared__ static
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define DYNAMIC_SHARED(name) u32 *const name = simt::dynamic_shared
@@ -55,9 +56,11 @@ void __syncthreads();
 template <typename A, typename B> auto min(A a, B b) { return std::min<decltype(a + b)>(a, b); }
 template <typename A, typename B> auto max(A a, B b) { return std::max<decltype(a + b)>(a, b); }
 template <typename T> T __ldg(const T *address) { return *address; }
+// Threads take turns only at barriers, so every operation is atomic.
 inline void atomicOr(unsigned *word, unsigned bits) { *word |= bits; }
 inline void atomicAnd(unsigned *word, unsigned bits) { *word &= bits; }
 
+// Shuffles and votes wait for all 32 lanes, whatever their mask says.
 template <typename T> T __shfl_sync(unsigned, T value, unsigned lane) { return simt::shuffle(value, lane); }
 template <typename T> T __shfl_xor_sync(unsigned, T value, unsigned bits) {
   return simt::shuffle(value, threadIdx.x ^ bits);
@@ -93,16 +96,21 @@ inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned by) {
   return (uint64_t(high) << 32 | low) << min(by, 32u) >> 32;
 }
 
+// Reverses the bits: neighbours, then pairs, then the halves of each byte, then the bytes.
 inline unsigned __brev(unsigned word) {
   word = (word & 0x55555555) << 1 | (word >> 1 & 0x55555555);
   word = (word & 0x33333333) << 2 | (word >> 2 & 0x33333333);
   return __builtin_bswap32((word & 0x0f0f0f0f) << 4 | (word >> 4 & 0x0f0f0f0f));
 }
 
+// Each hexadecimal digit of `selector` picks one of the 8 bytes.
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+  const uint64_t bytes = uint64_t(high) << 32 | low;
   unsigned result = 0;
-  for (int at = 0; at < 4; at++)
-    result |= unsigned((uint64_t(high) << 32 | low) >> 8 * (selector >> 4 * at & 7) & 255) << 8 * at;
+  for (int at = 0; at < 4; at++) {
+    const unsigned picked = selector >> 4 * at & 7;
+    result |= unsigned(bytes >> 8 * picked & 0xff) << 8 * at;
+  }
   return result;
 }
 
