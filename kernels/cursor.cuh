@@ -151,9 +151,8 @@ private:
     constexpr u32 FIRST_STEP = N == 4 ? 4 : 16;
     u32 length = 0;
     UNROLLED for (u32 step = FIRST_STEP; step; step /= 2) {
-      const u32 with_tests = reached + length + step;
       const u32 tests = __popc(code << (31 - length - step)) / 2;
-      if (with_tests - tests < N) length += step;
+      if (reached + length + step - tests < N) length += step;
     }
     return length;
   }

@@ -193,9 +193,7 @@ template <int WIDTH, int RANK> struct Guesser {
       cursor.pass_block(head);
       effort -= chain.is_alive ? LATER_BLOCK_COST : CANDIDATE_COST;
       u32 empty = 0;
-      while (cursor.position() < task.stream_bits && empty < MOST_EMPTY) {
-        bits = cursor.peek();
-        if (!cursor.empty_blocks(bits)) break;
+      while (cursor.position() < task.stream_bits && empty < MOST_EMPTY && cursor.empty_blocks(bits = cursor.peek())) {
         cursor.at += trailing_zeros(bits);
         empty += trailing_zeros(bits);
       }
