@@ -1,13 +1,21 @@
 //! The coding of bit planes. Plane `k` is bit `k` of every coefficient.
 //!
-//! Late coefficients are small, so high planes end in zeros. The coder remembers how many coefficients it has
-//! *reached*, and writes their bits as they are. For the rest it repeats:
+//! Late coefficients are small, so high planes end in zeros. The coder remembers how many coefficients
+//! it has *reached*, and writes their bits *verbatim*, as they are. For the rest it repeats:
 //!
 //! - a *group test*: 1 if any of them has a one in this plane; a 0 ends the plane;
-//! - a *run*: their bits up to and including the first one. A run that gets to the last coefficient leaves its bit
-//!   out, since it must be that one.
+//! - a *run*: their bits up to and including the first one. A run that gets to the last coefficient
+//!   leaves its bit out, since it must be that one.
 //!
-//! The code may stop at any bit, when the block's budget is spent.
+//! Here is a plane of 16 coefficients, of which 3 were reached before it, and 8 are after:
+//!
+//! ```text
+//! plane    0 1 1        0 0 1   0 1   0 0 0 0 0 0 0 0
+//! code     0 1 1      1 0 0 1 1 0 1 0
+//!          verbatim   t run   t run t                    t: a group test
+//! ```
+//!
+//! The code may stop at any bit, when the block's *budget* is spent.
 
 use crate::cpu::bits::{Bits, Writer};
 use crate::format::low_bits;
@@ -17,7 +25,9 @@ use crate::format::low_bits;
 pub struct Limits {
     /// The bits in a coefficient.
     pub width: u32,
+    /// How many to code, from the top.
     pub planes: u32,
+    /// The most bits that their code may take.
     pub budget: u32,
 }
 
@@ -27,8 +37,11 @@ impl Limits {
     }
 }
 
+/// Appends the planes of `coefficients`.
 pub fn encode(coefficients: &[u64], limits: Limits, out: &mut Writer) {
-    let (count, end) = (coefficients.len(), out.position() + u64::from(limits.budget));
+    let count = coefficients.len();
+    let end = out.position() + u64::from(limits.budget);
+    // Writes a bit if the budget lasts, and gives it back.
     let mut put = |bit: bool| {
         if out.position() < end {
             out.put(bit.into(), 1);
@@ -52,20 +65,25 @@ pub fn encode(coefficients: &[u64], limits: Limits, out: &mut Writer) {
 
 /// Fills `coefficients`, which start as zeros, from bit `at`, and returns where their code ends.
 pub fn decode(coefficients: &mut [u64], limits: Limits, round_last: bool, stream: Bits, mut at: u64) -> u64 {
-    let (count, end) = (coefficients.len(), at + u64::from(limits.budget));
+    let count = coefficients.len();
+    let end = at + u64::from(limits.budget);
+    // Reads a bit if the budget lasts.
     let next = |at: &mut u64| {
         (*at < end).then(|| {
             *at += 1;
             stream.peek(*at - 1) & 1
         })
     };
-    // `known` coefficients have their bit of the last of the `begun` planes.
-    let (mut reached, mut begun, mut known) = (0, 0, 0);
+    let mut reached = 0;
+    // For rounding: `known` coefficients have their bit of the last of the `begun` planes.
+    let mut begun = 0;
+    let mut known = 0;
     for plane in limits.planes() {
         if at == end {
             break;
         }
-        (begun, known) = (begun + 1, 0);
+        begun += 1;
+        known = 0;
         while known < reached
             && let Some(bit) = next(&mut at)
         {
@@ -99,17 +117,21 @@ pub fn decode(coefficients: &mut [u64], limits: Limits, round_last: bool, stream
 }
 
 impl Limits {
-    /// The plane that `ZFP_ROUND_LAST` takes to be the last, and how many coefficients it takes to have a bit there.
-    /// Unless a budget that could bind was `spent`, that is the plane after the `begun` ones.
+    /// The plane that `ZFP_ROUND_LAST` takes to be the last, and how many coefficients it takes to have
+    /// a bit there. Unless a budget that could bind was `spent`, that is the plane after the `begun`
+    /// ones.
     #[inline(always)]
     pub fn rounding(self, count: usize, spent: bool, begun: u32, known: usize) -> (u32, usize) {
-        let can_bind = (self.planes + 1) * count as u32 - 1 > self.budget;
+        // Each coefficient has a bit in each plane and at most one test, and the last saves a bit.
+        let longest_code = (self.planes + 1) * count as u32 - 1;
+        let can_bind = longest_code > self.budget;
         if spent && can_bind { (begun, known) } else { (begun + 1, 0) }
     }
 
     /// The middle of what the planes below `depth` could have added: in base -2 that is not zero.
     #[inline(always)]
     pub fn bias(self, depth: u32) -> u64 {
-        if depth < self.width - 1 { (0x5555_5555_5555_5555 & low_bits(self.width)) >> depth } else { 0 }
+        const EVEN_BITS: u64 = 0x5555_5555_5555_5555;
+        if depth < self.width - 1 { (EVEN_BITS & low_bits(self.width)) >> depth } else { 0 }
     }
 }

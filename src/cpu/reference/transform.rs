@@ -1,4 +1,6 @@
-//! From a block's integers to its coefficients, and back. All arithmetic wraps at the type's width, as zfp's does.
+//! From a block's integers to its coefficients, and back.
+//!
+//! All arithmetic wraps at the type's width, as zfp's does.
 
 use std::num::Wrapping;
 
@@ -10,6 +12,7 @@ type High = Wrapping<i64>;
 /// Adding this, then flipping the same bits, turns two's complement into base -2.
 const ODD_BITS: u64 = 0xaaaa_aaaa_aaaa_aaaa;
 
+/// Transforms along each axis, orders the results by frequency, and writes them in base -2.
 pub fn to_coefficients(header: &Header, integers: &[u64]) -> [u64; 256] {
     let Header { scalar, shape, params, .. } = *header;
     let mut block = [0; 256];
@@ -19,16 +22,19 @@ pub fn to_coefficients(header: &Header, integers: &[u64]) -> [u64; 256] {
     }
     let mut coefficients = [0; 256];
     for (coefficient, &place) in coefficients.iter_mut().zip(coefficient_order(shape.rank())) {
-        *coefficient = scalar.wrap((block[usize::from(place)].wrapping_add(ODD_BITS) ^ ODD_BITS) as i64);
+        let negabinary = block[usize::from(place)].wrapping_add(ODD_BITS) ^ ODD_BITS;
+        *coefficient = scalar.wrap(negabinary as i64);
     }
     coefficients
 }
 
+/// Undoes [`to_coefficients`].
 pub fn from_coefficients(header: &Header, coefficients: &[u64; 256]) -> [u64; 256] {
     let Header { scalar, shape, params, .. } = *header;
     let mut block = [0; 256];
     for (coefficient, &place) in coefficients.iter().zip(coefficient_order(shape.rank())) {
-        block[usize::from(place)] = scalar.wrap((coefficient ^ ODD_BITS).wrapping_sub(ODD_BITS) as i64);
+        let twos_complement = (coefficient ^ ODD_BITS).wrapping_sub(ODD_BITS);
+        block[usize::from(place)] = scalar.wrap(twos_complement as i64);
     }
     for axis in (0..shape.rank()).rev() {
         along(header, axis, &mut block, if params.is_reversible() { sums } else { correlate });
@@ -38,11 +44,12 @@ pub fn from_coefficients(header: &Header, coefficients: &[u64; 256]) -> [u64; 25
 
 /// Applies `step` to every line of 4 cells along `axis`.
 fn along(header: &Header, axis: usize, block: &mut [u64; 256], step: fn(Scalar, [High; 4]) -> [High; 4]) {
-    let (stride, spare) = (1 << (2 * axis), 64 - header.scalar.bits());
+    let stride = 1 << (2 * axis);
+    let spare = 64 - header.scalar.bits();
     for first in (0..header.shape.block_cells()).filter(|cell| cell / stride % 4 == 0) {
         let places = [0, 1, 2, 3].map(|at| first + at * stride);
-        let line = step(header.scalar, places.map(|place| Wrapping((block[place] << spare) as i64)));
-        for (place, value) in places.into_iter().zip(line) {
+        let line = places.map(|place| Wrapping((block[place] << spare) as i64));
+        for (place, value) in places.into_iter().zip(step(header.scalar, line)) {
             block[place] = value.0 as u64 >> spare;
         }
     }

@@ -1,4 +1,4 @@
-//! The instruction sets that the fast codec is compiled for, and the bit tricks that differ between them.
+//! The instruction sets that the fast codec is compiled for, and the bit tricks that differ by set.
 
 use fearless_simd::Simd;
 
@@ -33,7 +33,8 @@ impl Level {
     }
 }
 
-/// Evaluates `$body` with the proof that the processor has `$level`, or `$otherwise` for the scalar level.
+/// Evaluates `$body` with the proof that the processor has `$level`. If it has not, or for the scalar
+/// level, evaluates `$otherwise`.
 macro_rules! with_isa {
     ($level:expr, $simd:ident => $body:expr, else $otherwise:expr) => {{
         let found = fearless_simd::Level::new();
@@ -59,6 +60,7 @@ pub trait Isa: Simd {
     /// The second, fourth, sixth... one-bit of `code`: the coefficients.
     #[inline(always)]
     fn even_ones(self, code: u64) -> u64 {
+        // Each bit becomes the parity of the ones up to and with it.
         let mut parity = code;
         for shift in [1, 2, 4, 8, 16, 32] {
             parity ^= parity << shift;
@@ -66,7 +68,8 @@ pub trait Isa: Simd {
         code & !parity
     }
 
-    /// `found`, some of the [`Self::even_ones`] of `code`, as they lie once the group tests are taken out.
+    /// `found`, the first few [`Self::even_ones`] of `code`, as they lie once the group tests are
+    /// taken out. The nth has n tests before it.
     #[inline(always)]
     fn drop_tests(self, found: u64, _code: u64) -> u64 {
         ones(found).zip(1..).fold(0, |plane, (bit, tests)| plane | 1 << (bit - tests))
@@ -75,7 +78,7 @@ pub trait Isa: Simd {
     /// The low 32 bits of `plane` with a group test after each one-bit: every `1` becomes `11`.
     #[inline(always)]
     fn add_tests(self, plane: u64) -> u64 {
-        ones(plane).zip(0..).fold(0, |code, (bit, tests)| code | 3 << (bit + tests))
+        ones(plane).zip(0..).fold(0, |code, (bit, tests)| code | 0b11 << (bit + tests))
     }
 }
 
@@ -97,22 +100,25 @@ mod x86 {
             impl super::Isa for $token {
                 #[inline(always)]
                 fn even_ones(self, code: u64) -> u64 {
-                    // SAFETY: `self` proves its level, which includes BMI2.
+                    // `pdep` deals 0, 1, 0, 1... to the one-bits of the code.
+                    // SAFETY: `self` proves AVX2 or AVX-512, and both of those levels include BMI2.
                     unsafe { _pdep_u64(!EVERY_OTHER, code) }
                 }
 
                 #[inline(always)]
                 fn drop_tests(self, found: u64, code: u64) -> u64 {
-                    // SAFETY: as above.
+                    // `pext` keeps the coefficients and the zeros, and so drops the other ones.
+                    // SAFETY: `pext` needs only BMI2, which is part of the level that `self` proves.
                     unsafe { _pext_u64(found, found | !code) }
                 }
 
                 #[inline(always)]
                 fn add_tests(self, plane: u64) -> u64 {
-                    // SAFETY: as above.
+                    // Every bit is doubled, and then the copies of zeros are dropped.
+                    // SAFETY: `pdep` and `pext` need only BMI2, which is part of the level that `self` proves.
                     unsafe {
                         let spread = _pdep_u64(plane, EVERY_OTHER);
-                        _pext_u64(spread * 3, EVERY_OTHER | spread << 1)
+                        _pext_u64(spread * 0b11, EVERY_OTHER | spread << 1)
                     }
                 }
             }

@@ -7,11 +7,14 @@ use super::transpose::word_of;
 use super::word::Word;
 use crate::format::coefficient_order;
 
+/// Adding this, then flipping the same bits, turns two's complement into base -2.
 const ODD_BITS: u64 = 0xaaaa_aaaa_aaaa_aaaa;
 
 /// For each place in a block, the word that holds its coefficient beside the bit transpose.
 const fn words_by_place<const N: usize>(width: u32) -> [u8; N] {
-    let (order, mut words, mut coefficient) = (coefficient_order(N.ilog2() as usize / 2), [0; N], 0);
+    let order = coefficient_order(N.ilog2() as usize / 2);
+    let mut words = [0; N];
+    let mut coefficient = 0;
     while coefficient < N {
         words[order[coefficient] as usize] = word_of(coefficient, N, width) as u8;
         coefficient += 1;
@@ -19,6 +22,7 @@ const fn words_by_place<const N: usize>(width: u32) -> [u8; N] {
     words
 }
 
+/// The reference's `differences` or `decorrelate`.
 #[inline(always)]
 fn forward_line<S: Simd, V: SimdInt<S>, const REVERSIBLE: bool>([a, b, c, d]: [V; 4]) -> [V; 4] {
     if REVERSIBLE {
@@ -27,22 +31,26 @@ fn forward_line<S: Simd, V: SimdInt<S>, const REVERSIBLE: bool>([a, b, c, d]: [V
         return [a, first, second, d - c - middle - second];
     }
     let (outer, inner) = ((a + d) >> 1, (b + c) >> 1);
-    let (mean, inner_fall) = ((outer + inner) >> 1, b - inner);
+    let mean = (outer + inner) >> 1;
+    let inner_fall = b - inner;
     let twist = (d - outer + inner_fall) >> 1;
     let fall = inner_fall - twist;
     let ripple = twist + (fall >> 1);
     [mean, fall - (ripple >> 1), inner - mean, ripple]
 }
 
+/// The reference's `sums` or `correlate`.
 #[inline(always)]
 fn inverse_line<S: Simd, V: SimdInt<S>, const REVERSIBLE: bool>([mean, slope, curve, ripple]: [V; 4]) -> [V; 4] {
     if REVERSIBLE {
-        let (b, middle) = (mean + slope, slope + curve);
+        let b = mean + slope;
+        let middle = slope + curve;
         return [mean, b, b + middle, b + middle + middle + curve + ripple];
     }
     let fall = slope + (ripple >> 1);
     let twist = ripple - (fall >> 1);
-    let (inner_fall, outer_rise, inner, outer) = (twist + fall, twist - fall, mean + curve, mean - curve);
+    let (inner_fall, outer_rise) = (twist + fall, twist - fall);
+    let (inner, outer) = (mean + curve, mean - curve);
     [outer - outer_rise, inner + inner_fall, inner - inner_fall, outer + outer_rise]
 }
 
@@ -80,7 +88,9 @@ pub fn forward<S: Simd, W: Word, const N: usize, const REVERSIBLE: bool>(
     along::<S, _, N, REVERSIBLE>(block, 1, true);
     along::<S, _, N, REVERSIBLE>(block, 4, true);
     along::<S, _, N, REVERSIBLE>(block, 16, true);
-    let (words, odd) = (&const { words_by_place::<N>(W::WIDTH) }, W::from_bits(ODD_BITS));
+    // The step along the last axis also reorders, and changes base, while its lines are in registers.
+    let words = &const { words_by_place::<N>(W::WIDTH) };
+    let odd = W::from_bits(ODD_BITS);
     for line in 0..N / 4 {
         let places @ [a, b, c, d] = places(line, N / 4);
         let line = forward_line::<S, _, REVERSIBLE>([block[a], block[b], block[c], block[d]]);
@@ -90,14 +100,16 @@ pub fn forward<S: Simd, W: Word, const N: usize, const REVERSIBLE: bool>(
     }
 }
 
-/// Undoes [`forward`], with `block` for scratch, and hands each row along x to `finish` while it is in registers.
+/// Undoes [`forward`], with `block` for scratch. It hands each row along x to `finish` while that is
+/// in registers.
 #[inline(always)]
 pub fn inverse<S: Simd, W: Word, const N: usize, const REVERSIBLE: bool>(
     coefficients: &[W::Vector<S>; N],
     block: &mut [W::Vector<S>; N],
     mut finish: impl FnMut(usize, [W::Vector<S>; 4]),
 ) {
-    let (words, odd) = (&const { words_by_place::<N>(W::WIDTH) }, W::from_bits(ODD_BITS));
+    let words = &const { words_by_place::<N>(W::WIDTH) };
+    let odd = W::from_bits(ODD_BITS);
     for line in 0..N / 4 {
         let places @ [a, b, c, d] = places(line, N / 4);
         let mut line = [block[0]; 4];
@@ -108,6 +120,7 @@ pub fn inverse<S: Simd, W: Word, const N: usize, const REVERSIBLE: bool>(
     }
     along::<S, _, N, REVERSIBLE>(block, 16, false);
     along::<S, _, N, REVERSIBLE>(block, 4, false);
+    // In a 1-D block, x is the last axis, and is done already.
     for (row, &cells) in block.as_chunks().0.iter().enumerate() {
         finish(row, if N > 4 { inverse_line::<S, _, REVERSIBLE>(cells) } else { cells });
     }

@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 
 use crate::format::{Scalar, power_of_two};
 
-/// The most lanes that any vector has.
+/// The most lanes that any vector has: 32-bit cells in AVX-512.
 pub const MOST_LANES: usize = 16;
 
 /// A 32- or 64-bit cell. Floats are carried as their bits.
@@ -17,12 +17,16 @@ pub trait Word: Pod + Into<i64> + SimdIntElement {
     const MAGNITUDE: u64 = (1 << (Self::WIDTH - 1)) - 1;
     /// How far up a float's exponent lies.
     const FRACTION: u32 = Self::FLOAT.mantissa_digits() - 1;
+    /// A stored exponent for lanes whose scale does not matter. Any above `WIDTH` would do, since
+    /// those keep [`Self::scales`] on its fast path.
+    const ORDINARY_EXPONENT: u64 = 127;
 
     type Vector<S: Simd>: SimdInt<S, Element = Self>;
 
     /// The low bits of `bits`.
     fn from_bits(bits: u64) -> Self;
 
+    /// Its bits, with zeros above.
     #[inline(always)]
     fn bits(self) -> u64 {
         Self::FLOAT.wrap(self.into())
@@ -42,23 +46,24 @@ pub trait Word: Pod + Into<i64> + SimdIntElement {
     /// The factor from a block's integers to its floats, for each of the `biased` exponents.
     #[inline(always)]
     fn scales<S: Simd>(biased: Self::Vector<S>) -> Self::Vector<S> {
-        // Two steps reach the subnormals, and zero, as `ldexp` does.
-        let lower = Self::FLOAT.nearest(power_of_two(1 - Self::WIDTH as i32));
+        // It is 2 to the power of the exponent less WIDTH - 2, and nearly always a normal float.
         let simd = biased.token();
-        let near_top = biased.simd_gt(Self::splat(simd, Self::WIDTH.into()));
+        let is_normal = biased.simd_gt(Self::splat(simd, Self::WIDTH.into()));
         let direct = (biased - Self::from_bits((Self::WIDTH - 2).into())) << Self::FRACTION;
-        if near_top.all_true() {
+        if is_normal.all_true() {
             return direct;
         }
-        near_top.select(
-            direct,
-            Self::multiply::<S>((biased + Self::from_bits(1)) << Self::FRACTION, Self::splat(simd, lower)),
-        )
+        // A product of two normal floats reaches the subnormals, and zero, as `ldexp` does.
+        let upper = (biased + Self::from_bits(1)) << Self::FRACTION;
+        let lower = Self::splat(simd, Self::FLOAT.nearest(power_of_two(1 - Self::WIDTH as i32)));
+        is_normal.select(direct, Self::multiply::<S>(upper, lower))
     }
 
     /// Shifts zeros in from the top.
     fn shift_down<S: Simd>(bits: Self::Vector<S>, count: u32) -> Self::Vector<S>;
+    /// Multiplies floats.
     fn multiply<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    /// Subtracts floats.
     fn subtract<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
     /// Rounds integers to floats.
     fn to_floats<S: Simd>(integers: Self::Vector<S>) -> Self::Vector<S>;

@@ -1,0 +1,161 @@
+//! Encodes a *group* of blocks at once, one in each lane of a vector.
+//!
+//! 1. [`load`] gathers the cells, and notices the blocks that zfp cannot code as they are.
+//! 2. [`transform`] makes their coefficients.
+//! 3. [`check`] decodes them again where the tolerance is not certain.
+//! 4. [`write`] turns the coefficients into planes, and appends the blocks' codes one by one.
+//!
+//! These steps only notice the blocks that need the guard. What to do about them is decided there, a
+//! block at a time. A set of blocks is a bit mask of their lanes.
+#![forbid(unsafe_code)]
+
+mod check;
+mod load;
+mod transform;
+mod write;
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+
+use super::Tile;
+use super::emit::OVERSHOOT;
+use super::isa::Isa;
+use super::word::Word;
+use crate::Result;
+use crate::cpu::bits::{BitBuffer, Bits};
+use crate::cpu::guard::Guard;
+use crate::cpu::reference::decode_block;
+use crate::cpu::view::{Cursor, Source};
+use crate::format::{Header, low_bits, ones};
+
+/// Blocks of `N` cells on their way to the stream.
+struct Group<'a, I: Isa, W: Word, const N: usize> {
+    isa: I,
+    header: &'a Header,
+    tolerance: Option<f64>,
+    tile: Tile<I, W, N>,
+    cells: [W::Vector<I>; N],
+    /// The cells as integers, and after a check what they decode to.
+    integers: [W::Vector<I>; N],
+    /// The coefficients, and after the transpose the planes.
+    words: [W::Vector<I>; N],
+    /// The bits of each block's largest magnitude.
+    largest: W::Vector<I>,
+    /// Each block's stored exponent; 0 for floats with nothing to code.
+    exponents: W::Vector<I>,
+    /// How many planes each block may have.
+    planes: W::Vector<I>,
+    /// The bits that any coefficient of the block has.
+    used: W::Vector<I>,
+    /// The reversible float blocks whose bits are coded as integers.
+    unscaled: u64,
+}
+
+/// Appends the codes of `blocks`.
+#[inline(never)]
+pub fn encode_groups<I: Isa, W: Word, const N: usize>(
+    isa: I,
+    header: &Header,
+    source: &Source,
+    blocks: Range<usize>,
+    mut guard: Option<&mut Guard>,
+    out: &mut BitBuffer,
+) -> Result<()> {
+    let zero = W::splat(isa, 0);
+    let lanes = W::Vector::<I>::LEN;
+    let mut group = Group::<I, W, N> {
+        isa,
+        header,
+        tolerance: header.tolerance(),
+        tile: Tile::new(isa),
+        cells: [zero; N],
+        integers: [zero; N],
+        words: [zero; N],
+        largest: zero,
+        exponents: zero,
+        planes: zero,
+        used: zero,
+        unscaled: 0,
+    };
+    let room = lanes as u64 * u64::from(header.longest_block_bits()) + OVERSHOOT;
+    let mut cursor = Cursor::new(&header.shape, blocks.start);
+    for first in blocks.clone().step_by(lanes) {
+        let count = lanes.min(blocks.end - first);
+        let filled = low_bits(count as u32);
+        let flagged = group.load(source, &mut cursor, count, guard.is_some());
+        if let Some(guard) = guard.as_deref_mut() {
+            for lane in ones(flagged.missing & filled) {
+                group.edit(lane, |cells, _| guard.hide_missing(first + lane, cells));
+            }
+        }
+
+        // After this loop's first round, only the blocks that the guard has just changed are checked.
+        let has_tolerance = group.tolerance.is_some();
+        let mut unchecked = if guard.is_some() && has_tolerance { filled } else { 0 };
+        loop {
+            let doubtful = group.transform(unchecked);
+            unchecked = 0;
+            for lane in ones(doubtful) {
+                let guard = guard.as_deref_mut().expect("only a guard asks for checks");
+                let accepted = group.edit(lane, |cells, decoded| guard.accept(first + lane, cells, decoded));
+                unchecked |= u64::from(!accepted) << lane;
+            }
+            if unchecked == 0 {
+                break;
+            }
+        }
+
+        // Whether an unsigned value wraps depends on where its block is cut, which shows only once it
+        // is written.
+        let mut may_wrap = Vec::new();
+        let watches_wrapping = guard.is_some() && header.hints.unsigned && !has_tolerance;
+        let watched = watches_wrapping.then_some(&mut may_wrap);
+        group.write(count, flagged.ruined & filled, room, watched, out)?;
+        if let Some(guard) = guard.as_deref_mut() {
+            for (lane, start) in may_wrap {
+                let (decoded, _) = decode_block(header, false, Bits(out.bytes()), start);
+                guard.accept(first + lane, &mut group.cells_of(lane), &decoded);
+            }
+        }
+    }
+    Ok(())
+}
+
+impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
+    const RANK: usize = N.ilog2() as usize / 2;
+
+    #[inline(always)]
+    fn splat(&self, bits: u64) -> W::Vector<I> {
+        W::splat(self.isa, bits)
+    }
+
+    /// The bits of an infinity. Among magnitudes, only those of NaNs are higher.
+    #[inline(always)]
+    fn infinity(&self) -> W::Vector<I> {
+        self.splat(W::FLOAT.nearest(f64::INFINITY))
+    }
+
+    /// The factors from integers back to floats, for stored `exponents` that are 0 in empty blocks.
+    #[inline(always)]
+    fn scales(&self, exponents: W::Vector<I>) -> W::Vector<I> {
+        let is_empty = exponents.simd_eq(self.splat(0));
+        W::scales::<I>(is_empty.select(self.splat(W::ORDINARY_EXPONENT), exponents))
+    }
+
+    fn cells_of(&self, lane: usize) -> [u64; N] {
+        std::array::from_fn(|place| self.cells[place][lane].bits())
+    }
+
+    /// Lets `change` see one block's cells, and what [`Self::transform`] found them to decode to.
+    #[inline(never)]
+    fn edit<T>(&mut self, lane: usize, change: impl FnOnce(&mut [u64], &[u64]) -> T) -> T {
+        let mut cells = self.cells_of(lane);
+        let decoded: [u64; N] = std::array::from_fn(|place| self.integers[place][lane].bits());
+        let result = change(&mut cells, &decoded);
+        self.cells.iter_mut().zip(cells).for_each(|(vector, cell)| vector[lane] = W::from_bits(cell));
+        let largest = cells.iter().map(|cell| cell & W::MAGNITUDE).max();
+        self.largest[lane] = W::from_bits(largest.unwrap_or(0));
+        result
+    }
+}
