@@ -17,6 +17,8 @@
 //! The first two happen at most once in a block, so the loop over plain planes only notices an
 //! awkward one, and leaves it to slower code.
 
+use std::ops::Range;
+
 use super::sink::{Sink, add_bits, copy, put_plane};
 use crate::cpu::bits::Ahead;
 use crate::cpu::simd::isa::Isa;
@@ -191,35 +193,43 @@ impl<const N: usize> Progress<N> {
     /// Parses a 1-D block's planes up to the verbatim ones, several at a look-up. It leaves `known` wrong.
     #[inline(always)]
     pub fn line_planes<W: Word>(&mut self, stream: Ahead, sink: &mut impl Sink) {
+        (self.at, self.plane) = Self::look_up_lines::<W>(stream, self.at..self.end, self.plane..self.planes, sink);
         self.reached = Self::CELLS;
+    }
+
+    /// Returns the position and the number of the next plane. With these in locals and not in `self`,
+    /// the compiler keeps the whole loop in registers.
+    #[inline(always)]
+    fn look_up_lines<W: Word>(stream: Ahead, bits: Range<u64>, planes: Range<u32>, sink: &mut impl Sink) -> (u64, u32) {
+        let mut at = bits.start;
+        let mut plane = planes.start;
         let mut reached = 0;
-        let mut code = stream.peek(self.at);
-        let mut peeked_at = self.at;
-        while self.at < self.end && reached < line::VERBATIM {
-            if self.at - peeked_at > u64::from(Ahead::WINDOW - line::READ_BITS) {
-                code = stream.peek(self.at);
-                peeked_at = self.at;
+        let mut code = stream.peek(at);
+        let mut peeked_at = at;
+        while at < bits.end && reached < line::VERBATIM {
+            if at - peeked_at > u64::from(Ahead::WINDOW - line::READ_BITS) {
+                code = stream.peek(at);
+                peeked_at = at;
             }
-            let read = line::read(reached, code, self.end - self.at);
+            let read = line::read(reached, code, bits.end - at);
 
             // The table may have read on into the next block. Such planes are dropped.
-            let left = self.planes - self.plane;
-            let index = (4 * self.plane / W::WIDTH) as usize;
-            let shift = 4 * self.plane % W::WIDTH;
-            let bits = u64::from(read.planes) & !(u64::MAX << (4 * left.min(u32::BITS / 4)));
-            sink.add(index, bits << shift);
-            sink.add(index + 1, bits >> 1 >> (W::WIDTH - 1 - shift));
+            let left = planes.end - plane;
+            let index = (4 * plane / W::WIDTH) as usize;
+            let shift = 4 * plane % W::WIDTH;
+            let found = u64::from(read.planes) & !(u64::MAX << (4 * left.min(u32::BITS / 4)));
+            sink.add(index, found << shift);
+            sink.add(index + 1, found >> 1 >> (W::WIDTH - 1 - shift));
             if read.count() >= left {
-                self.at += u64::from(read.length_of(left));
-                self.plane = self.planes;
-                return;
+                return (at + u64::from(read.length_of(left)), planes.end);
             }
 
-            self.at += u64::from(read.length);
-            self.plane += read.count();
+            at += u64::from(read.length);
+            plane += read.count();
             reached = read.reached();
             code >>= read.length;
         }
+        (at, plane)
     }
 
     /// Copies the planes that are left once every coefficient is reached, as far as the budget goes.
