@@ -20,7 +20,8 @@ typedef long long i64;
 #define DYNAMIC_SHARED(name) extern __shared__ u32 name[]
 #endif
 
-// The threads in a thread block, for every kernel. The longest 3-D blocks of more would not fit in 48 KiB.
+// The threads in a thread block, for every kernel. The longest 3-D blocks of more would
+// not fit in 48 KiB.
 constexpr u32 THREADS = 64;
 constexpr u32 ALL_LANES = ~0u;
 // A *word* has 32 bits. Streams are loaded and stored in aligned *quads* of four words.

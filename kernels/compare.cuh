@@ -1,8 +1,8 @@
 // The errors of one array against another, summed by each warp. The host merges the warps' sums.
 //
-// Most GPUs have little double-precision speed, so float32 is summed in pairs of floats, which hold 48
-// bits. Every operation names its rounding: the compiler would otherwise fuse a product and a sum, and
-// spoil the exact ones.
+// Most GPUs have little double-precision speed, so float32 is summed in pairs of floats, which hold
+// 48 bits. Every operation names its rounding: the compiler would otherwise fuse a product and a
+// sum, and spoil the exact ones.
 #pragma once
 #include "basics.cuh"
 
@@ -100,8 +100,9 @@ template <typename T> struct Job {
     return ordinary;
   }
 
-  // Gives `work` this thread's cells that are ordinary on both sides. Returns how many of the rest do
-  // not match. Missing values and NaNs all match each other, and an infinity matches only itself.
+  // Gives `work` this thread's cells that are ordinary on both sides. Returns how many of
+  // the rest do not match. Missing values and NaNs all match each other, and an infinity
+  // matches only itself.
   template <typename Work> DEVICE u32 for_each_cell(Work work) const {
     u32 mismatched = 0;
     for (u32 at = global_thread(); at < cells; at += gridDim.x * THREADS) {

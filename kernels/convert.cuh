@@ -85,6 +85,7 @@ DEVICE u64 saturate(u64 value, Element from, Element to) {
 
 // Both types are floats, or both are integers.
 DEVICE u64 convert(u64 value, Element from, Element to) {
-  if (from.bits == to.bits && from.exponent_bits == to.exponent_bits && from.is_signed == to.is_signed) return value;
+  const bool same_fields = from.bits == to.bits && from.exponent_bits == to.exponent_bits;
+  if (same_fields && from.is_signed == to.is_signed) return value;
   return from.exponent_bits ? convert_float(value, from, to) : saturate(value, from, to);
 }

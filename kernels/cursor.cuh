@@ -144,8 +144,9 @@ private:
     if (planes) at += length_before_last(code, reached) + (planes - 1) * N;
   }
 
-  // A run that gets to the last coefficient leaves its bit out, so the plane ends where that would be.
-  // This finds by bisection how many bits of `code`, after the pretended one, reach fewer than N.
+  // A run that gets to the last coefficient leaves its bit out, so the plane ends where that
+  // would be. This finds by bisection how many bits of `code`, after the pretended one,
+  // reach fewer than N.
   static DEVICE u32 length_before_last(u32 code, u32 reached) {
     // The steps add up to the most that it can be: 7 in a 1-D block, and otherwise all 31.
     constexpr u32 FIRST_STEP = N == 4 ? 4 : 16;

@@ -1,8 +1,8 @@
 // Writes a block's planes: parse.cuh in reverse.
 //
 // After the verbatim bits comes a group test (t), and then the coefficients' bits up to the plane's
-// last one, with a test after each one-bit. Every test but the last is a one, so a table can put them
-// in by doubling the one-bits:
+// last one, with a test after each one-bit. Every test but the last is a one, so a table can put
+// them in by doubling the one-bits:
 //
 //   plane    0 1 1        0 0 1   0 1        3 coefficients were reached before, and 8 are after
 //   code     0 1 1      1 0 0 1 1 0 1 0      in stream order
@@ -30,8 +30,8 @@ struct alignas(16) CodeTable {
 
 __device__ const CodeTable CODE_TABLE = CodeTable();
 
-// Builds one block's code in a column, at the position that it will have within a quad of the stream.
-// It may write one plane past the block's budget. While `measuring`, it only counts.
+// Builds one block's code in a column, at the position that it will have within a quad of the
+// stream. It may write one plane past the block's budget. While `measuring`, it only counts.
 template <int N> struct Emitter {
   Column words;
   const u32 *table; // the entries of CODE_TABLE, or a copy
@@ -75,8 +75,9 @@ template <int N> struct Emitter {
     if (measuring) {
       at += now_reached - reached + ones + (has_more ? 1 : -1);
     } else {
-      // The runs go out in pieces of up to 8 coefficients, none of which straddles two words. The first
-      // test goes with the first piece. The last one-bit and the zero after it go with the last.
+      // The runs go out in pieces of up to 8 coefficients, none of which straddles two
+      // words. The first test goes with the first piece. The last one-bit and the zero after
+      // it go with the last.
       u32 code = now_reached > reached;
       u32 length = 1;
       for (u32 next = reached; next + 1 < now_reached;) {

@@ -5,8 +5,8 @@
 //
 //   1. Find a *candidate*, a position whose signature is in the range that is expected.
 //   2. Pass the block there and look at the next head, again and again. These blocks are a *chain*.
-//   3. Each head that fits adds *evidence*, counted in bits: n bits for a fit that random bits would
-//      give about once in 2^n times. A head that does not fit breaks the chain; go to 1.
+//   3. Each head that fits adds *evidence*, counted in bits: n bits for a fit that random bits
+//      would give about once in 2^n times. A head that does not fit breaks the chain; go to 1.
 //   4. With enough evidence, the guess is where the chain has got to. Its end is safer than its
 //      start, since a false chain may fall onto a true block, and a true one never leaves them.
 //
@@ -16,17 +16,19 @@
 //   evidence                   0         6           12        18, which is enough: the guess
 //
 // Each false candidate costs the parse of a block, and with nothing known of the data, up to half
-// of all positions are candidates. So the lanes of a warp, which have a segment each, learn the range
-// together. Every search shares all 32 lanes, in equal *teams*, among the segments that it is for:
+// of all positions are candidates. So the lanes of a warp, which have a segment each, learn
+// the range together. Every search shares all 32 lanes, in equal *teams*, among the
+// segments that it is for:
 //
 //   stage    is for                  expects                          tries for each lane
 //   SCOUT    one segment             a wide range                     32
 //   SPREAD   all without a guess     what the scout's chains met      10
 //   HELP     those still without     that and what SPREAD met, wider  12
 //
-// Where the data changes so much that two segments in a row are left without a guess, the three stages
-// are repeated from one of those, up to PASSES times in all. Effort is bounded, so a segment may get
-// no guess, or a wrong one. scan.cuh needs neither for its result: all weights here bear on speed only.
+// Where the data changes so much that two segments in a row are left without a guess, the three
+// stages are repeated from one of those, up to PASSES times in all. Effort is bounded, so a
+// segment may get no guess, or a wrong one. scan.cuh needs neither for its result: all weights
+// here bear on speed only.
 #pragma once
 #include "cursor.cuh"
 #include "signature.cuh"
@@ -79,7 +81,8 @@ template <int WIDTH, int RANK> struct Chain {
   }
 
 private:
-  // Random bits start with n zeros once in 2^n times. The cap keeps a lone run of zeros from deciding.
+  // Random bits start with n zeros once in 2^n times. The cap keeps a lone run of
+  // zeros from deciding.
   DEVICE i32 weigh_empty_planes(i32 empty_planes, i32 apart) const {
     constexpr i32 MOST_WEIGHT = 6;
     if (apart > CLOSE || empty_planes == 0) return BROKEN;
@@ -93,8 +96,9 @@ private:
     return EXPONENT_BITS - free_digits;
   }
 
-  // So does one in the expected range, which lets a chain cross a jump in the data. A range that holds
-  // over an eighth of all exponents would keep false chains alive, so it serves for the first only.
+  // So does one in the expected range, which lets a chain cross a jump in the data. A range
+  // that holds over an eighth of all exponents would keep false chains alive, so it serves
+  // for the first only.
   DEVICE i32 weigh_range(i32 exponent, Range expected) const {
     constexpr i32 LEAST_WEIGHT = 3;
     const i32 weight = EXPONENT_BITS - expected.digits();
@@ -116,7 +120,8 @@ template <int WIDTH, int RANK> struct Guesser {
 
     DEVICE u32 stage() const { return number % STAGES; }
     DEVICE bool in_first_pass() const { return number < STAGES; }
-    // The last pass drops what the others assume: a likeness to the first block, and no thin blocks.
+    // The last pass drops what the others assume: a likeness to the first block,
+    // and no thin blocks.
     DEVICE bool in_last_pass() const { return number >= (PASSES - 1) * STAGES; }
 
     // How many candidates a lane can afford to try, where blocks are short.
@@ -137,17 +142,18 @@ template <int WIDTH, int RANK> struct Guesser {
   // The evidence for a guess, if one signature alone is expected.
   static constexpr i32 EVIDENCE = 12;
 
-  // Effort is counted in words searched for candidates. A chain that goes on is likely to be true, so
-  // its later blocks are charged less than its first.
+  // Effort is counted in words searched for candidates. A chain that goes on is likely to be true,
+  // so its later blocks are charged less than its first.
   static constexpr i32 CANDIDATE_COST = 16;
   static constexpr i32 LATER_BLOCK_COST = 4;
-  // A long block has more false candidates in it, so the tries are given again for each so many bits.
+  // A long block has more false candidates in it, so the tries are given again for
+  // each so many bits.
   static constexpr i32 LONG_BLOCK_BITS = 1024;
   // About the most empty blocks that one turn passes, since the other lanes wait for it.
   static constexpr u32 MOST_EMPTY = 2048;
 
-  // Follows chains from the candidates in `share`, until the effort is spent or a lane of the team has
-  // a guess. Returns this lane's guess or NOWHERE, and leaves that guess's chain in `chain`.
+  // Follows chains from the candidates in `share`, until the effort is spent or a lane of the team
+  // has a guess. Returns this lane's guess or NOWHERE, and leaves that guess's chain in `chain`.
   static DEVICE u64 search(Cursor<WIDTH, RANK> &cursor, const Task &task, Share share, Range expected, Step step,
                            Chain<WIDTH, RANK> &chain) {
     const Coding &coding = cursor.coding;
@@ -155,7 +161,8 @@ template <int WIDTH, int RANK> struct Guesser {
     // The wider the range, the more false candidates there are to outdo.
     const i32 needed = EVIDENCE + expected.digits();
     const i32 mean_bits = min(float(task.stream_bits) / coding.blocks, float(coding.coded_bits));
-    // A block has about as many planes as bits per value, or more. One with clearly fewer is *thin*.
+    // A block has about as many planes as bits per value, or more. One with
+    // clearly fewer is *thin*.
     const i32 bits_per_value = mean_bits >> 2 * RANK;
     const i32 thin_planes = step.in_last_pass() ? 0 : bits_per_value * 7 / 8;
     const i32 tries = step.tries();
@@ -214,7 +221,8 @@ template <int WIDTH, int RANK> struct Guesser {
   }
 
   // Searches the segments of the lanes in `owners`, which get what is found in `guess`. Returns the
-  // signatures of all chains that led to a guess. `index` and `segment` say which is this lane's own.
+  // signatures of all chains that led to a guess. `index` and `segment` say which
+  // is this lane's own.
   static DEVICE Range search_for(u32 owners, Cursor<WIDTH, RANK> &cursor, const Task *tasks, u32 index, u32 segment,
                                  Range expected, Step step, u64 &guess) {
     // The nth team works for the nth owner. The count of teams is rounded up to a power of two.

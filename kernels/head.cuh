@@ -29,8 +29,8 @@ template <int WIDTH, int RANK> DEVICE Head read_head(const Coding &coding, u32 b
                            : Head{0, coding.max_prec, UNSCALED};
   }
 
-  // A reversible head ends with its planes less one. Floats have two flags first, and an exponent if
-  // the second is zero.
+  // A reversible head ends with its planes less one. Floats have two flags first, and an exponent
+  // if the second is zero.
   const bool is_scaled = coding.is_float && !(bits & 2);
   const u32 float_bits = is_scaled ? 2 + EXPONENT_BITS : 2;
   const u32 count_at = coding.is_float ? float_bits : 0;

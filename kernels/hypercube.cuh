@@ -51,8 +51,9 @@ template <int WIDTH> struct Hypercube {
     }
   }
 
-  // Transforms along w. `load` and `store` take a cell's place in the block, and `store` its value too.
-  // With constant addresses, the compiler can see that a load need not wait for the stores before it.
+  // Transforms along w. `load` and `store` take a cell's place in the block, and `store` its
+  // value too. With constant addresses, the compiler can see that a load need not wait for
+  // the stores before it.
   template <bool FORWARD, typename Load, typename Store>
   static DEVICE void lift_w(bool reversible, Load load, Store store) {
     UNROLLED for (u32 line = 0; line < 64; line++) {

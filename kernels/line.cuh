@@ -1,8 +1,9 @@
 // Reads the planes of a 1-D block, which are so short that one look-up takes several.
 //
-// The table has a row for each of 0, 1 and 2 coefficients reached. From 3 on the planes are verbatim,
-// since the last coefficient's group test is its bit. A row is indexed by up to LINE_CODE_BITS of code
-// with a one above them. With fewer, the block's budget ends there. An entry has:
+// The table has a row for each of 0, 1 and 2 coefficients reached. From 3 on the planes
+// are verbatim, since the last coefficient's group test is its bit. A row is indexed by up
+// to LINE_CODE_BITS of code with a one above them. With fewer, the block's budget ends
+// there. An entry has:
 //
 //   bits 0 to 2     the length of the code that it has used
 //   bits 3 to 7     the length of the planes that it has read, 4 bits for each

@@ -8,8 +8,9 @@
 //   plane    0 1 1        0 0 1   0 1        3 coefficients were reached before, and 8 are after
 //
 // The reference does that a bit at a time, with two states: a test is next, or it is inside a run.
-// Here a table does 8 such steps at once. It knows of neither the last coefficient nor the budget, so
-// the code is mended for the budget before the look-ups, and their result cut to size afterwards.
+// Here a table does 8 such steps at once. It knows of neither the last coefficient nor the
+// budget, so the code is mended for the budget before the look-ups, and their result cut
+// to size afterwards.
 #pragma once
 #include "head.cuh"
 

@@ -1,8 +1,8 @@
 // Finds where each block of a variable-rate stream starts.
 //
 // The stream has no index: a block's start is known only from the length of the one before. But a
-// parse depends on nothing except its starting bit, so two that ever stand on the same bit agree from
-// there on. So the stream is cut into equal *segments*, and four kernels run in turn:
+// parse depends on nothing except its starting bit, so two that ever stand on the same bit agree
+// from there on. So the stream is cut into equal *segments*, and four kernels run in turn:
 //
 //   guess    finds for each segment an *anchor*, where a block probably starts (guess.cuh);
 //   walk     goes from each anchor, block by block (cursor.cuh), until it lands exactly on a later
@@ -15,7 +15,7 @@
 //   blocks        |   |     |     |    |    |    |     |      |   |    |    |
 //   anchors       A0              A1            A2            A3
 //   walk 0        o-->o---->o---->A1
-//   walk 1                        o--->o--->o--->o---->o----->A3               passes A2, which is wrong
+//   walk 1                        o--->o--->o--->o---->o----->A3               passes the wrong A2
 //   walk 2                                      o---->o---------->o--->o--->   is never proven
 //   walk 3                                                    o-->o--->o--->
 //   first block   0               3             none          8
@@ -207,8 +207,8 @@ template <int WIDTH, int RANK> struct Scanner {
       u32 next = nexts[first / 32 % ROWS][threadIdx.x];
       u32 count = counts[first / 32 % ROWS][threadIdx.x];
 
-      // Most walks end on the very next anchor. So one turn proves all lanes up to a *break*: a walk
-      // that ends elsewhere, or the row's last.
+      // Most walks end on the very next anchor. So one turn proves all lanes up to a *break*: a
+      // walk that ends elsewhere, or the row's last.
       u32 proven_lanes = 0;
       const u32 breaks = __ballot_sync(ALL_LANES, next != first + lane + 1) | 1u << 31;
       while (proven_next - first < 32) {
@@ -232,8 +232,8 @@ template <int WIDTH, int RANK> struct Scanner {
     }
   }
 
-  // The sum of `value` over the lanes up to and with this one, all of which must call it. Sums stop at
-  // `most`, so that noise cannot make them overflow.
+  // The sum of `value` over the lanes up to and with this one, all of which must call it. Sums stop
+  // at `most`, so that noise cannot make them overflow.
   static DEVICE u32 running_sum(u32 value, u32 lane, u32 most) {
     UNROLLED for (u32 distance = 1; distance < 32; distance *= 2) {
       const u32 earlier = __shfl_up_sync(ALL_LANES, value, distance);

@@ -16,8 +16,8 @@
 // Far above any exponent.
 constexpr i32 IMPLAUSIBLE = 1 << 20;
 
-// The numbers from `least` to `most`, both included. It starts so far inside out that it stays empty
-// when widened.
+// The numbers from `least` to `most`, both included. It starts so far inside out that it stays
+// empty when widened.
 struct Range {
   i32 least = IMPLAUSIBLE;
   i32 most = -IMPLAUSIBLE;
@@ -40,7 +40,8 @@ template <int WIDTH, int RANK> struct Signature {
   static constexpr i32 EXPONENT_BITS = Cell<WIDTH>::EXPONENT_BITS;
   static constexpr i32 COUNT_BITS = Cell<WIDTH>::COUNT_BITS;
   static constexpr i32 HIGHEST_EXPONENT = (1 << EXPONENT_BITS) - 1;
-  // Integers seldom fill their type, while three in four random positions have fewer zeros than this.
+  // Integers seldom fill their type, while three in four random positions have
+  // fewer zeros than this.
   static constexpr i32 FEWEST_EMPTY_PLANES = 2;
 
   // The signature of a block that starts with `bits`, from which `head` was read.
@@ -68,8 +69,9 @@ template <int WIDTH, int RANK> struct Signature {
     return any.has(first) ? Range{first - 15, first + 16} & any : any;
   }
 
-  // The *candidates* in the word `low`, which `high` follows: a bit for each position whose signature
-  // is in `range` or UNSCALED. Scaled reversible floats also need more than `thin_planes`.
+  // The *candidates* in the word `low`, which `high` follows: a bit for each position
+  // whose signature is in `range` or UNSCALED. Scaled reversible floats also need more
+  // than `thin_planes`.
   static DEVICE u32 candidates(const Coding &coding, u32 low, u32 high, Range range, i32 thin_planes) {
     if (!coding.is_float) return integer_candidates(coding, low, high, range);
 
@@ -78,7 +80,8 @@ template <int WIDTH, int RANK> struct Signature {
     u32 scaled = low & field_in_range<EXPONENT_BITS>(low, high, exponent_at, range);
     if (!coding.reversible) return scaled;
 
-    // A reversible head's second bit tells its two forms apart. Both end with their planes less one.
+    // A reversible head's second bit tells its two forms apart. Both end with
+    // their planes less one.
     const u32 second_bits = __funnelshift_r(low, high, 1);
     const Range enough = {thin_planes, WIDTH - 1};
     const Range every = {WIDTH - 1, WIDTH - 1};
@@ -100,9 +103,9 @@ private:
 
   // A bit for each position in `low` where the DIGITS bits that start `skip` later are in `range`.
   //
-  // The stream shifted by `skip + d` has digit d of all 32 numbers, so they are compared at once, from
-  // the lowest digit up. A digit that differs from the bound's decides anew. One that is equal leaves
-  // the verdict of the digits below it.
+  // The stream shifted by `skip + d` has digit d of all 32 numbers, so they are compared at once,
+  // from the lowest digit up. A digit that differs from the bound's decides anew. One that is equal
+  // leaves the verdict of the digits below it.
   template <int DIGITS> static DEVICE u32 field_in_range(u32 low, u32 high, u32 skip, Range range) {
     u32 at_least = ~0u;
     u32 at_most = ~0u;

@@ -19,8 +19,8 @@ DEVICE constexpr int digits_for(int words) {
   return words == 32 ? 5 : 6;
 }
 
-// The digit of a word's number that `stage` swaps. The last stage has the top one. Each earlier stage
-// has the next lower, and goes round to the top again if there are too few.
+// The digit of a word's number that `stage` swaps. The last stage has the top one. Each earlier
+// stage has the next lower, and goes round to the top again if there are too few.
 template <int N> DEVICE constexpr int digit_of(int stage) {
   return digits_for(N) - 1 - (LAST_STAGE - stage) % digits_for(N);
 }
@@ -31,8 +31,8 @@ template <int N> DEVICE constexpr int word_of(int coefficient) {
   return (coefficient << turn | coefficient >> (digits_for(N) - turn)) % N;
 }
 
-// Of each pair of `shift`-bit fields: the lower of `a` above the lower of `b`, or the upper above the
-// upper. Whole bytes take a single instruction.
+// Of each pair of `shift`-bit fields: the lower of `a` above the lower of `b`, or the upper above
+// the upper. Whole bytes take a single instruction.
 template <bool UPPER> DEVICE u32 pair_fields(u32 a, u32 b, int shift) {
   if (shift == 16) return __byte_perm(b, a, UPPER ? 0x7632 : 0x5410);
   if (shift == 8) return __byte_perm(b, a, UPPER ? 0x7351 : 0x6240);

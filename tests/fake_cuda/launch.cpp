@@ -1,7 +1,8 @@
 // Runs a kernel's thread blocks one after another, and their threads as coroutines.
 //
-// Each thread has a stack of its own. The scheduler resumes them in turn, and each runs until it ends or
-// must wait at a barrier: `__syncthreads` for its thread block, or a shuffle or a vote for its warp.
+// Each thread has a stack of its own. The scheduler resumes them in turn, and each runs until
+// it ends or must wait at a barrier: `__syncthreads` for its thread block, or a shuffle or a
+// vote for its warp.
 #include <cstdio>
 #include <cstdlib>
 
@@ -69,8 +70,9 @@ void run_thread() {
   switch_stack(&never_resumed, scheduler);
 }
 
-// Makes a stack on which `switch_stack` returns into `run_thread`. One word stays free on top, where a
-// call would have put its return address, so that the stack is aligned as a function expects.
+// Makes a stack on which `switch_stack` returns into `run_thread`. One word stays free
+// on top, where a call would have put its return address, so that the stack is aligned
+// as a function expects.
 void *fresh_stack(unsigned thread) {
   void **const return_address = &stacks[thread][STACK_WORDS - 2];
   *return_address = (void *)run_thread;

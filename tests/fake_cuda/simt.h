@@ -75,7 +75,8 @@ inline unsigned __ballot_sync(unsigned, bool vote) {
   for (int lane = 0; lane < 32; lane++) mask |= unsigned(votes[lane]) << lane;
   return mask;
 }
-// The kernels ask which lanes are active only to act sooner with them, so a lane may always be alone.
+// The kernels ask which lanes are active only to act sooner with them, so a lane
+// may always be alone.
 inline unsigned __activemask() { return 1u << threadIdx.x % 32; }
 inline bool __any_sync(unsigned lanes, bool vote) {
   return lanes == __activemask() ? vote : __ballot_sync(lanes, vote);

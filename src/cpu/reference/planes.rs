@@ -1,7 +1,8 @@
 //! The coding of bit planes. Plane `k` is bit `k` of every coefficient.
 //!
-//! Late coefficients are small, so high planes end in zeros. The coder remembers how many coefficients
-//! it has *reached*, and writes their bits *verbatim*, as they are. For the rest it repeats:
+//! Late coefficients are small, so high planes end in zeros. The coder remembers how
+//! many coefficients it has *reached*, and writes their bits *verbatim*, as they are.
+//! For the rest it repeats:
 //!
 //! - a *group test*: 1 if any of them has a one in this plane; a 0 ends the plane;
 //! - a *run*: their bits up to and including the first one. A run that gets to the last coefficient
@@ -117,9 +118,9 @@ pub fn decode(coefficients: &mut [u64], limits: Limits, round_last: bool, stream
 }
 
 impl Limits {
-    /// The plane that `ZFP_ROUND_LAST` takes to be the last, and how many coefficients it takes to have
-    /// a bit there. Unless a budget that could bind was `spent`, that is the plane after the `begun`
-    /// ones.
+    /// The plane that `ZFP_ROUND_LAST` takes to be the last, and how many coefficients it takes
+    /// to have a bit there. Unless a budget that could bind was `spent`, that is the plane
+    /// after the `begun` ones.
     #[inline(always)]
     pub fn rounding(self, count: usize, spent: bool, begun: u32, known: usize) -> (u32, usize) {
         // Each coefficient has a bit in each plane and at most one test, and the last saves a bit.

@@ -6,7 +6,8 @@ use std::num::Wrapping;
 
 use crate::format::{Header, Scalar, coefficient_order};
 
-/// An integer kept in the high bits of 64, so that one piece of code wraps correctly at both widths.
+/// An integer kept in the high bits of 64, so that one piece of code wraps
+/// correctly at both widths.
 type High = Wrapping<i64>;
 
 /// Adding this, then flipping the same bits, turns two's complement into base -2.

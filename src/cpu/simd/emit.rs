@@ -1,8 +1,8 @@
 //! Writes a block's planes, a whole plane at a step: [`super::parse`] in reverse.
 //!
-//! After the verbatim bits comes a group test (t), and then the coefficients' bits up to the plane's
-//! last one, with a test after each one-bit. Every test but the last is a one, so doubling the
-//! one-bits puts them in:
+//! After the verbatim bits comes a group test (t), and then the coefficients' bits up to the
+//! plane's last one, with a test after each one-bit. Every test but the last is a one, so doubling
+//! the one-bits puts them in:
 //!
 //! ```text
 //! plane    0 1 1        0 0 1   0 1        3 coefficients were reached before, and 8 are after
@@ -20,15 +20,15 @@ use super::word::Word;
 use crate::cpu::bits::Writer;
 use crate::format::low_bits;
 
-/// How far past its budget [`planes`] may write before it cuts the block back: the longest plane, with
-/// a bit and a test for each of 256 coefficients, and two words to spare.
+/// How far past its budget [`planes`] may write before it cuts the block back: the longest plane,
+/// with a bit and a test for each of 256 coefficients, and two words to spare.
 pub const OVERSHOOT: u64 = 2 * 256 + 2 * 64;
 
 /// The most coefficients whose bits, with a test before them and one after each, surely fit a word.
 const MOST_AT_ONCE: u32 = (64 - 1) / 2;
 
-/// Writes `planes` planes, of which those before `first` are zero, but nothing past bit `end`. Returns
-/// how many are surely whole. `word` gives their string as [`super::parse::Sink`] takes it.
+/// Writes `planes` planes, of which those before `first` are zero, but nothing past bit `end`.
+/// Returns how many are surely whole. `word` gives their string as [`super::parse::Sink`] takes it.
 #[inline(always)]
 pub fn planes<I: Isa, W: Word, const N: usize>(
     isa: I,
@@ -97,8 +97,8 @@ fn small_plane<I: Isa, const N: usize>(isa: I, bits: u64, reached: u32, out: &mu
     if N == 64 && advance > MOST_AT_ONCE {
         return any_plane::<I, N>(isa, &[bits], reached, out);
     }
-    // The body is all but the closing test, which is a zero. A plane that gets to the last coefficient
-    // has neither that test nor that coefficient's bit.
+    // The body is all but the closing test, which is a zero. A plane that gets to the last
+    // coefficient has neither that test nor that coefficient's bit.
     let reaches_last = u32::from(reached + advance == N as u32);
     let body = advance + rest.count_ones() - reaches_last;
     let code = (isa.add_tests(rest) << 1 | 1) & !(u64::MAX << body);
@@ -127,7 +127,8 @@ fn any_plane<I: Isa, const N: usize>(isa: I, words: &[u64], reached: u32, out: &
 
     out.put((now_reached > reached).into(), 1);
     if now_reached > reached {
-        // All bits before the last one go out half a word at a time, which leaves room for their tests.
+        // All bits before the last one go out half a word at a time, which leaves
+        // room for their tests.
         let mut at = reached;
         while at < now_reached - 1 {
             let count = (32 - at % 32).min(now_reached - 1 - at);

@@ -33,8 +33,8 @@ impl Level {
     }
 }
 
-/// Evaluates `$body` with the proof that the processor has `$level`. If it has not, or for the scalar
-/// level, evaluates `$otherwise`.
+/// Evaluates `$body` with the proof that the processor has `$level`. If it has not, or for the
+/// scalar level, evaluates `$otherwise`.
 macro_rules! with_isa {
     ($level:expr, $simd:ident => $body:expr, else $otherwise:expr) => {{
         let found = fearless_simd::Level::new();
@@ -108,14 +108,14 @@ mod x86 {
                 #[inline(always)]
                 fn drop_tests(self, found: u64, code: u64) -> u64 {
                     // `pext` keeps the coefficients and the zeros, and so drops the other ones.
-                    // SAFETY: `pext` needs only BMI2, which is part of the level that `self` proves.
+                    // SAFETY: `pext` needs only BMI2, which the level that `self` proves has.
                     unsafe { _pext_u64(found, found | !code) }
                 }
 
                 #[inline(always)]
                 fn add_tests(self, plane: u64) -> u64 {
-                    // Every bit is doubled, and then the copies of zeros are dropped.
-                    // SAFETY: `pdep` and `pext` need only BMI2, which is part of the level that `self` proves.
+                    // `pdep` doubles every bit, and `pext` drops the copies of the zeros.
+                    // SAFETY: both need only BMI2, which the level that `self` proves has.
                     unsafe {
                         let spread = _pdep_u64(plane, EVERY_OTHER);
                         _pext_u64(spread * 0b11, EVERY_OTHER | spread << 1)

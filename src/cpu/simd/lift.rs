@@ -88,7 +88,8 @@ pub fn forward<S: Simd, W: Word, const N: usize, const REVERSIBLE: bool>(
     along::<S, _, N, REVERSIBLE>(block, 1, true);
     along::<S, _, N, REVERSIBLE>(block, 4, true);
     along::<S, _, N, REVERSIBLE>(block, 16, true);
-    // The step along the last axis also reorders, and changes base, while its lines are in registers.
+    // The step along the last axis also reorders, and changes base, while its
+    // lines are in registers.
     let words = &const { words_by_place::<N>(W::WIDTH) };
     let odd = W::from_bits(ODD_BITS);
     for line in 0..N / 4 {
@@ -100,8 +101,8 @@ pub fn forward<S: Simd, W: Word, const N: usize, const REVERSIBLE: bool>(
     }
 }
 
-/// Undoes [`forward`], with `block` for scratch. It hands each row along x to `finish` while that is
-/// in registers.
+/// Undoes [`forward`], with `block` for scratch. It hands each row along x to `finish` while
+/// that is in registers.
 #[inline(always)]
 pub fn inverse<S: Simd, W: Word, const N: usize, const REVERSIBLE: bool>(
     coefficients: &[W::Vector<S>; N],

@@ -1,8 +1,8 @@
 //! The planes of a 1-D block, which are so short that one look-up codes several.
 //!
-//! Each table has a row for 0, 1 and 2 coefficients reached. From 3 on the planes are verbatim, since
-//! the last coefficient's group test is its bit. The tables are filled as the reference codec would
-//! read or write, a bit at a time.
+//! Each table has a row for 0, 1 and 2 coefficients reached. From 3 on the planes are verbatim,
+//! since the last coefficient's group test is its bit. The tables are filled as the reference codec
+//! would read or write, a bit at a time.
 #![forbid(unsafe_code)]
 
 /// The coefficients reached from which no table is needed.
@@ -45,7 +45,8 @@ impl Read {
         ends >> (4 * (count - 1)) & 0xf
     }
 
-    /// `code` has a one above its bits. With fewer than [`READ_BITS`], the block's budget ends there.
+    /// `code` has a one above its bits. With fewer than [`READ_BITS`], the block's
+    /// budget ends there.
     const fn new(mut reached: u32, code: u32) -> Self {
         let mut read = Self { planes: 0, ends: 0, state: 0, length: 0 };
         let length = if code > 0 { code.ilog2() } else { 0 };

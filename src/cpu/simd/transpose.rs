@@ -1,9 +1,9 @@
 //! Turns bit planes into coefficients and back, for one block in each lane.
 //!
 //! A block's planes are laid end to end, the top one first, and cut into `N` words. The number of a
-//! bit in that string is `(plane, coefficient)`; we want it to be `(coefficient, place in the word)`.
-//! Each stage swaps one binary digit of the word's number with one of the place, so five or six
-//! stages do it for any block size.
+//! bit in that string is `(plane, coefficient)`; we want it to be `(coefficient, place in the
+//! word)`. Each stage swaps one binary digit of the word's number with one of the place, so five or
+//! six stages do it for any block size.
 //!
 //! Stage `s` pairs the words that differ in its digit, and trades fields of 2^s bits between them.
 //! Here are planes A to D of coefficients 0 to 3, in words of 4 bits, the high bit first:
@@ -27,8 +27,8 @@ use super::word::Word;
 /// In a large block, the stages before this one stay within 8 planes.
 const FIRST_ACROSS: u32 = 3;
 
-/// The digit of a word's number that `stage` swaps. The last stage has the top one. Each earlier stage
-/// has the next lower, and goes round to the top again if there are too few.
+/// The digit of a word's number that `stage` swaps. The last stage has the top one. Each earlier
+/// stage has the next lower, and goes round to the top again if there are too few.
 const fn digit(stage: u32, words: usize, width: u32) -> u32 {
     let digits = words.ilog2();
     let last_stage = width.ilog2() - 1;
@@ -59,7 +59,8 @@ fn stages<S: Simd, W: Word, const N: usize, const M: usize, const TO_PLANES: boo
         for pair in 0..M / 2 {
             let at = pair / apart * 2 * apart + pair % apart;
             let (a, b) = (words[at], words[at + apart]);
-            // The earlier word goes to the higher bits, because the first plane is the most significant.
+            // The earlier word goes to the higher bits, because the first plane is
+            // the most significant.
             (words[at], words[at + apart]) = if TO_PLANES {
                 let moved = ((b << shift) ^ a) & upper;
                 (b ^ W::shift_down::<S>(moved, shift), a ^ moved)

@@ -1,7 +1,7 @@
 //! Finds the blocks that may miss the tolerance, without writing or parsing them.
 //!
-//! A tolerance sets no budget. So a decoder will see the coefficients with their low planes cleared,
-//! and the inverse transform of those is what it will give.
+//! A tolerance sets no budget. So a decoder will see the coefficients with their low planes
+//! cleared, and the inverse transform of those is what it will give.
 
 use fearless_simd::prelude::*;
 
@@ -63,7 +63,8 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
         );
     }
 
-    /// The blocks with an integer that is off by more than the tolerance, or unsigned and below zero.
+    /// The blocks with an integer that is off by more than the tolerance, or
+    /// unsigned and below zero.
     #[inline(always)]
     fn wrong_integers(&self) -> u64 {
         let zero = self.splat(0);

@@ -5,8 +5,8 @@
 //! 3. [`check`] decodes them again where the tolerance is not certain.
 //! 4. [`write`] turns the coefficients into planes, and appends the blocks' codes one by one.
 //!
-//! These steps only notice the blocks that need the guard. What to do about them is decided there, a
-//! block at a time. A set of blocks is a bit mask of their lanes.
+//! These steps only notice the blocks that need the guard. What to do about them is decided there,
+//! a block at a time. A set of blocks is a bit mask of their lanes.
 #![forbid(unsafe_code)]
 
 mod check;
@@ -90,7 +90,8 @@ pub fn encode_groups<I: Isa, W: Word, const N: usize>(
             }
         }
 
-        // After this loop's first round, only the blocks that the guard has just changed are checked.
+        // After this loop's first round, only the blocks that the guard has just
+        // changed are checked.
         let has_tolerance = group.tolerance.is_some();
         let mut unchecked = if guard.is_some() && has_tolerance { filled } else { 0 };
         loop {
@@ -106,8 +107,8 @@ pub fn encode_groups<I: Isa, W: Word, const N: usize>(
             }
         }
 
-        // Whether an unsigned value wraps depends on where its block is cut, which shows only once it
-        // is written.
+        // Whether an unsigned value wraps depends on where its block is cut, which shows only
+        // once it is written.
         let mut may_wrap = Vec::new();
         let watches_wrapping = guard.is_some() && header.hints.unsigned && !has_tolerance;
         let watched = watches_wrapping.then_some(&mut may_wrap);

@@ -60,10 +60,12 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
             self.exponents = has_planes.select(exponents, zero);
         }
 
-        // The factor is 2 to the power of WIDTH - 2 less the exponent, which is taken as 0 for zeros.
+        // The factor is 2 to the power of WIDTH - 2 less the exponent, which is
+        // taken as 0 for zeros.
         let biased = own.simd_eq(zero).select(self.splat(bias as u64), exponents);
         let power = self.splat((W::WIDTH as i32 - 2 + bias) as u64) - biased;
-        // It overflows for tiny values. Two halves do not, and cost a second multiplication only there.
+        // It overflows for tiny values. Two halves do not, and cost a second
+        // multiplication only there.
         let tiny = power.simd_gt(self.splat(bias as u64));
         if tiny.any_true() {
             let first = W::powers::<I>(power >> 1);

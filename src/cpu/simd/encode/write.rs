@@ -100,7 +100,8 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
             }
             out.put(head, head_bits);
 
-            // Floats are scaled to fill their width, so only integers have many empty planes on top.
+            // Floats are scaled to fill their width, so only integers have many
+            // empty planes on top.
             let empty_planes = if scalar.is_float() { 0 } else { used.leading_zeros() - (64 - W::WIDTH) };
             let end = out.position() + u64::from(params.budget(head_bits));
             whole_planes = emit::planes::<I, W, N>(

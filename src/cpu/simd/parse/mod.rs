@@ -1,4 +1,5 @@
-//! Reads a block from the stream. With a [`Sink`] that keeps nothing, it only finds the block's end.
+//! Reads a block from the stream. With a [`Sink`] that keeps nothing, it only
+//! finds the block's end.
 //!
 //! `reference/planes.rs` explains the code, and reads it a bit at a time. [`planes`] takes a whole
 //! plane at a step. Here the block is cut into stretches, each of which has its fastest way:
@@ -27,11 +28,13 @@ use super::word::Word;
 use crate::cpu::bits::{Ahead, Bits};
 use crate::cpu::reference::Limits;
 
-/// The bits after the head that one peek is sure to give. Empty planes past them are read like others.
+/// The bits after the head that one peek is sure to give. Empty planes past them
+/// are read like others.
 const SEEN_AFTER_HEAD: u32 = Ahead::WINDOW - Head::MOST_BITS;
 
-/// A power of two of bytes that holds any block. Besides a bit in each plane, a coefficient costs at
-/// most one group test. The head, and the bits before it in its first byte, take at most 4 bytes.
+/// A power of two of bytes that holds any block. Besides a bit in each plane, a
+/// coefficient costs at most one group test. The head, and the bits before it in its first
+/// byte, take at most 4 bytes.
 const fn bytes_ahead(cells: usize, width: u32) -> usize {
     (cells * (width as usize + 1) / 8 + 4).next_power_of_two()
 }
@@ -59,8 +62,8 @@ impl Parsed {
     }
 }
 
-/// Parses the block of `N` cells that starts at bit `start`. [`Parsed::rounding`] is right only with
-/// `ROUND`. Near the stream's end, `spare` takes a padded copy of it.
+/// Parses the block of `N` cells that starts at bit `start`. [`Parsed::rounding`] is right only
+/// with `ROUND`. Near the stream's end, `spare` takes a padded copy of it.
 #[inline(always)]
 pub fn block<I: Isa, W: Word, const N: usize, const ROUND: bool>(
     isa: I,

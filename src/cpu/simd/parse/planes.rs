@@ -12,10 +12,10 @@
 //! plane        0 0 1   0 1              the code without its group tests
 //! ```
 //!
-//! That is all there is to a *plain* plane. One is *awkward* if it gets to the last coefficient, whose
-//! bit is left out, or to the end of the budget, or past the *window*, the bits that one load gives.
-//! The first two happen at most once in a block, so the loop over plain planes only notices an
-//! awkward one, and leaves it to slower code.
+//! That is all there is to a *plain* plane. One is *awkward* if it gets to the last coefficient,
+//! whose bit is left out, or to the end of the budget, or past the *window*, the bits that one load
+//! gives. The first two happen at most once in a block, so the loop over plain planes only notices
+//! an awkward one, and leaves it to slower code.
 
 use std::ops::Range;
 
@@ -68,7 +68,8 @@ pub struct Progress<const N: usize> {
 
 impl<const N: usize> Progress<N> {
     const CELLS: u32 = N as u32;
-    /// A small block's whole plane fits one window. A large block's windows start after its verbatim bits.
+    /// A small block's whole plane fits one window. A large block's windows start after
+    /// its verbatim bits.
     const IS_SMALL: bool = N < 64;
 
     #[inline(always)]
@@ -90,8 +91,8 @@ impl<const N: usize> Progress<N> {
         loop {
             let Self { at, plane, reached, .. } = *self;
             let runs_at = at + u64::from(reached);
-            // Each plane must wait for the one before, but the load of its window need not. That starts
-            // now, from where the next window would be if this plane had no runs.
+            // Each plane must wait for the one before, but the load of its window need not. That
+            // starts now, from where the next window would be if this plane had no runs.
             let earliest = runs_at + 1 + u64::from(Self::before_window(reached));
             let low = stream.load(earliest, 0);
             let high = stream.load(earliest, 8);
@@ -119,8 +120,8 @@ impl<const N: usize> Progress<N> {
                 return;
             }
 
-            // The next window is later than `earliest` by the runs' code, and in a large block also by a
-            // verbatim bit for each coefficient that they have reached.
+            // The next window is later than `earliest` by the runs' code, and in a large block also
+            // by a verbatim bit for each coefficient that they have reached.
             let shift = earliest as u32 % 8 + runs.length + Self::before_window(runs.length)
                 - Self::before_window(runs.tests());
             window = if Self::IS_SMALL {
@@ -150,14 +151,15 @@ impl<const N: usize> Progress<N> {
             return;
         }
 
-        // 1 if the window starts inside a run. It then starts a bit early, on a pretended group test.
+        // 1 if the window starts inside a run. It then starts a bit early, on a
+        // pretended group test.
         let mut in_run = 0;
         loop {
             self.at -= in_run;
             let room = (end - self.at).min(u64::from(Ahead::WINDOW) - 1) as u32;
             let code = (stream.peek(self.at) | in_run) & !(u64::MAX << room);
-            // An odd count of ones leaves a run open. It gets a pretended coefficient, which is what zfp
-            // does when the budget is spent. The zeros after that end the plane.
+            // An odd count of ones leaves a run open. It gets a pretended coefficient, which is
+            // what zfp does when the budget is spent. The zeros after that end the plane.
             let code = code | u64::from(code.count_ones() & 1) << room;
             let runs = Runs::find(isa, code);
             let bits = isa.drop_tests(runs.found, code);
@@ -168,7 +170,8 @@ impl<const N: usize> Progress<N> {
                 let before_last = Self::CELLS - 1 - self.reached;
                 let bits = bits & !(u64::MAX << before_last);
                 add_bits::<W, N>(sink, plane, self.reached, bits | 1 << before_last);
-                // The code has a test, a bit for each coefficient, and a test after each that is a one.
+                // The code has a test, a bit for each coefficient, and a test after
+                // each that is a one.
                 self.at += u64::from(1 + before_last + bits.count_ones());
                 self.reached = Self::CELLS;
                 self.known = Self::CELLS;
@@ -177,7 +180,8 @@ impl<const N: usize> Progress<N> {
 
             let is_closed = runs.length < room;
             self.at += u64::from(room.min(runs.length + 1));
-            // If only the window has ended, and not the budget, the pretended coefficient is taken back.
+            // If only the window has ended, and not the budget, the pretended
+            // coefficient is taken back.
             in_run = u64::from(runs.length > room && self.at < end);
             advance -= in_run as u32;
             add_bits::<W, N>(sink, plane, self.reached, bits & !(u64::MAX << advance));
@@ -190,15 +194,16 @@ impl<const N: usize> Progress<N> {
         }
     }
 
-    /// Parses a 1-D block's planes up to the verbatim ones, several at a look-up. It leaves `known` wrong.
+    /// Parses a 1-D block's planes up to the verbatim ones, several at a look-up. It
+    /// leaves `known` wrong.
     #[inline(always)]
     pub fn line_planes<W: Word>(&mut self, stream: Ahead, sink: &mut impl Sink) {
         (self.at, self.plane) = Self::look_up_lines::<W>(stream, self.at..self.end, self.plane..self.planes, sink);
         self.reached = Self::CELLS;
     }
 
-    /// Returns the position and the number of the next plane. With these in locals and not in `self`,
-    /// the compiler keeps the whole loop in registers.
+    /// Returns the position and the number of the next plane. With these in locals and not in
+    /// `self`, the compiler keeps the whole loop in registers.
     #[inline(always)]
     fn look_up_lines<W: Word>(stream: Ahead, bits: Range<u64>, planes: Range<u32>, sink: &mut impl Sink) -> (u64, u32) {
         let mut at = bits.start;
@@ -232,7 +237,8 @@ impl<const N: usize> Progress<N> {
         (at, plane)
     }
 
-    /// Copies the planes that are left once every coefficient is reached, as far as the budget goes.
+    /// Copies the planes that are left once every coefficient is reached, as far
+    /// as the budget goes.
     #[inline(always)]
     pub fn verbatim_planes<W: Word>(&mut self, stream: Ahead, sink: &mut impl Sink) {
         let uncut = (self.planes - self.plane) * Self::CELLS;

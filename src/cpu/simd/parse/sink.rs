@@ -1,7 +1,7 @@
 //! Where parsed planes go: end to end in one *string* of bits, which `transpose.rs` takes.
 //!
-//! In a block of `N` cells, bit `N * plane + coefficient` of the string is that coefficient's bit of
-//! that plane. Plane 0 is the top one.
+//! In a block of `N` cells, bit `N * plane + coefficient` of the string is that coefficient's bit
+//! of that plane. Plane 0 is the top one.
 
 use crate::cpu::bits::Ahead;
 use crate::cpu::simd::word::Word;
@@ -46,7 +46,8 @@ pub fn add_bits<W: Word, const N: usize>(sink: &mut impl Sink, plane: u32, first
     }
 }
 
-/// Copies `count` bits of the stream, from position `from`, into the string from the start of `plane`.
+/// Copies `count` bits of the stream, from position `from`, into the string from
+/// the start of `plane`.
 #[inline(always)]
 pub fn copy<W: Word, const N: usize>(stream: Ahead, mut from: u64, plane: u32, mut count: u32, sink: &mut impl Sink) {
     let unit = unit::<W>(N);
