@@ -1,5 +1,7 @@
 # make build      build the library and its wheel, and install that in .venv
 # make demo       compress a field and read it back, beside H5Z-ZFP; FILE=x.npy takes yours
+# make lint       run every linter; this and `quick` need no system packages
+# make quick      the codec's and the package's main tests, in under 3 minutes once built
 # make test       set up, then run every linter and test
 # make bench      time the codec, the filter through h5py, and direct calls; ARGS goes to benches/filter.py
 # make cuzfp      build LLNL's CUDA back end, the peer in benches/gpu.rs
@@ -35,7 +37,7 @@ export PKG_CONFIG_PATH := $(CURDIR)/build/pkgconfig$(PKG_CONFIG_PATH:%=:%)
 unexport FILE
 export DEMO_FILE := $(value FILE)
 
-.PHONY: build demo test lint test-rust test-python test-pip bench cuzfp gpu-pack format setup fake-cuda system-packages clean
+.PHONY: build demo test quick lint test-rust test-python test-pip bench cuzfp gpu-pack format setup fake-cuda system-packages clean
 .NOTPARALLEL:
 
 build: .venv/build.stamp build/libceiling.so
@@ -48,13 +50,17 @@ demo: build
 
 test: lint test-rust test-python
 
-lint: setup
+quick: .venv/test.stamp build
+	cargo test --release --locked
+	$(PYTEST) -m 'not gpu' $(MAIN_TESTS)
+
+lint: .venv/build.stamp .venv/test.stamp
 	cargo fmt --all --check
 	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	cargo clippy --release --locked --workspace --all-targets --all-features -- --deny warnings
+	cargo clippy --release --locked --workspace --all-targets -- --deny warnings
 
 format: .venv/test.stamp
 	cargo fmt --all
@@ -62,10 +68,12 @@ format: .venv/test.stamp
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
+# The feature `hdf5` needs HDF5 installed, so it is linted here.
 test-rust: setup fake-cuda
+	cargo clippy --release --locked --all-targets --features hdf5 -- --deny warnings
 	cargo test --release --locked --features hdf5
 	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" H5ZFP_BACKEND=gpu cargo test --release --locked --features hdf5 \
-	    --test gpu_codec --test compare --test metno
+	    --test gpu_codec --test engine --test compare --test metno
 	cd build && cargo run --release --locked --features hdf5 --example wave
 
 test-python: setup fake-cuda $(CONDA_HDF5) $(CONDA_TORCH) $(CONDA_H5PY) build

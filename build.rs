@@ -1,4 +1,4 @@
-//! Compiles the kernels to PTX with NVRTC, one small module for each variant, and lists them for `src/gpu/device.rs`.
+//! Compiles the kernels to PTX with NVRTC, one small module for each variant, and lists them for `src/gpu/driver.rs`.
 //!
 //! PTX for the oldest architecture, from an old NVRTC, reaches every later GPU through the driver's own compiler.
 
@@ -88,10 +88,24 @@ fn compile(nvrtc: &Library, name: &str, source: &str) -> Vec<u8> {
     }
 }
 
+/// A Rust constant for each `MIRRORED(Name, bytes);` line of the kernels.
+fn mirrored_sizes() -> String {
+    let mut constants = String::new();
+    for file in std::fs::read_dir("kernels").unwrap() {
+        let source = std::fs::read_to_string(file.unwrap().path()).unwrap();
+        for arguments in source.lines().filter_map(|line| line.strip_prefix("MIRRORED(")?.strip_suffix(");")) {
+            let (name, bytes) = arguments.split_once(", ").unwrap();
+            writeln!(constants, "pub const {name}: usize = {bytes};").unwrap();
+        }
+    }
+    constants
+}
+
 fn main() {
     println!("cargo::rerun-if-changed=kernels");
     println!("cargo::rerun-if-env-changed=H5ZFP_NVRTC");
     let out = PathBuf::from(std::env::var_os("OUT_DIR").unwrap());
+    std::fs::write(out.join("sizes.rs"), mirrored_sizes()).unwrap();
     let mut list = String::new();
     if let Some(nvrtc) = load_nvrtc() {
         for (name, source) in modules() {

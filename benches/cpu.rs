@@ -3,9 +3,12 @@
 
 use std::time::{Duration, Instant};
 
-use h5zfp::cpu::{Codec, Source, Target};
-use h5zfp::format::{Header, Mode, Params, Scalar, Window};
+use h5zfp::internal::array::Window;
+use h5zfp::internal::codec::Codec;
+use h5zfp::internal::cpu::encode_chunk;
+use h5zfp::internal::format::{Header, Mode, Params, Scalar};
 use oracle::fields::Field;
+use oracle::ours::{decode_into, whole};
 use zfp_rs::{ZfpBitStream, ZfpConfig, ZfpField, ZfpFieldMut, ZfpScalar};
 
 /// The best times of several contenders, who take turns so that they meet the same machine.
@@ -31,26 +34,26 @@ fn measure<T: ZfpScalar + bytemuck::Pod>(header: Header, bytes: &[u8]) -> ([f64;
     let config = ZfpConfig::expert(min_bits, max_bits, max_prec, min_exp).unwrap();
     let size =
         std::array::from_fn::<_, 4, _>(|axis| if axis < header.shape.rank() { header.shape.size()[axis] } else { 0 });
-    let (values, source): (Vec<T>, _) = (bytemuck::pod_collect_to_vec(bytes), Source::dense(&header, bytes));
+    let (values, source): (Vec<T>, _) = (bytemuck::pod_collect_to_vec(bytes), whole(&checked, bytes));
 
     let (mut c, mut rust) = (oracle::Stream::new(&header, &[]), ZfpBitStream::new(2 * bytes.len()).unwrap());
     let (mut ours, mut plain) = (None, None);
     let encode = race([
-        &mut || ours = Some(checked.encode(&source, 1).unwrap()),
+        &mut || ours = Some(encode_chunk(&checked, &source, 1).unwrap()),
         &mut || c.encode(bytes),
         &mut || {
             rust.rewind();
             rust.compress(&config, &ZfpField::new(&values, size).unwrap()).unwrap();
         },
-        &mut || plain = Some(unchecked.encode(&source, 1).unwrap()),
+        &mut || plain = Some(encode_chunk(&unchecked, &source, 1).unwrap()),
     ]);
-    let plain = plain.unwrap().to_vec().unwrap();
+    let plain = plain.unwrap().into_vec().unwrap();
     assert!(c.equals(&plain), "our stream differs from zfp's");
 
     let (mut decoded, mut by_c, mut by_rust) = (vec![0; bytes.len()], vec![0; bytes.len()], values);
     let window = Window::whole(&header.shape);
     let decode = race([
-        &mut || checked.decode(&plain, &mut Target::dense(&header, window, &mut decoded), 1).unwrap(),
+        &mut || decode_into(&checked, &plain, window, 1, &mut decoded).unwrap(),
         &mut || c.decode(false, &mut by_c),
         &mut || {
             rust.rewind();
@@ -58,17 +61,16 @@ fn measure<T: ZfpScalar + bytemuck::Pod>(header: Header, bytes: &[u8]) -> ([f64;
         },
     ]);
     assert!(decoded == by_c && decoded == bytemuck::cast_slice::<T, u8>(&by_rust), "the decoders disagree");
-    (decode, encode, ours.unwrap().to_vec().unwrap() == plain)
+    (decode, encode, ours.unwrap().into_vec().unwrap() == plain)
 }
 
 fn race_on_misleading_streams() {
-    let threads = h5zfp::settings::settings().threads;
+    let threads = h5zfp::internal::settings::settings().threads;
     println!("\nDecoding 8 MiB that defeat the guess: GB/s on one thread, and times faster on {threads}");
     for (name, header, chunk) in oracle::cases::misleading_chunks(128) {
         let [mut serial, mut parallel] = [0, 1].map(|byte| vec![byte; header.chunk_bytes()]);
         let decode = |values: &mut [u8], threads| {
-            let target = &mut Target::dense(&header, Window::whole(&header.shape), values);
-            Codec::new(header).decode(&chunk, target, threads).unwrap()
+            decode_into(&Codec::new(header), &chunk, Window::whole(&header.shape), threads, values).unwrap()
         };
         let [one, all] = race([&mut || decode(&mut serial, 1), &mut || decode(&mut parallel, threads)]);
         assert!(serial == parallel, "the threads disagree");
@@ -87,7 +89,7 @@ fn main() {
     let is_wanted = |field: &Field| wanted.is_empty() || wanted.iter().any(|part| field.name.contains(part));
     println!(
         "SIMD level {}; GB/s of values, then times faster than each peer",
-        h5zfp::settings::settings().level.name()
+        h5zfp::internal::settings::settings().level.name()
     );
     println!(
         "{:36}{:>7}{:>7}{:>7}  {:>7}{:>7}{:>7}{:>8}",

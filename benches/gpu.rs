@@ -4,10 +4,13 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use h5zfp::cpu::{Codec, Source, Target, pool};
-use h5zfp::format::{Header, Mode, Params, Shape, Window};
-use h5zfp::gpu::{Chunk, Device, DeviceArray, Lane};
-use h5zfp::settings::settings;
+use h5zfp::internal::array::{Access, Element, Layout, Memory, View, ViewMut, Window};
+use h5zfp::internal::codec::Codec;
+use h5zfp::internal::cpu;
+use h5zfp::internal::format::{Header, Mode, Params, Shape};
+use h5zfp::internal::gpu::{Chunk, Device, DeviceArray, Queue, Rest};
+use h5zfp::internal::pool;
+use h5zfp::internal::settings::settings;
 use oracle::fields::Field;
 
 type CuZfp = unsafe extern "C" fn(i32, u32, &[u32; 3], u32, u64, u64) -> i32;
@@ -46,7 +49,12 @@ struct Coded {
 
 impl Bench<'_> {
     fn strides(&self) -> [isize; 4] {
-        Window::whole(&self.shape).dense_strides()
+        Layout::dense(Memory::Host, 0, Element::UInt8, self.shape.size()).strides
+    }
+
+    /// The chunk at `base` in an array of the field's shape.
+    fn chunk_at(&self, codec: &Codec, memory: Memory, base: usize) -> Layout {
+        Layout { strides: self.strides(), ..Layout::dense(memory, base, codec.element(), codec.header.shape.size()) }
     }
 
     /// Also decodes them into `expected`.
@@ -59,16 +67,13 @@ impl Bench<'_> {
             origins = starts.flat_map(|start| origins.iter().map(move |origin| origin + start * step)).collect();
         }
         let (outer, inner) = if origins.len() > 16 { (settings().threads, 1) } else { (1, settings().threads) };
-        let (values, expected) = (&self.values, self.expected.as_mut_ptr() as usize);
+        let arrays = [self.values.as_ptr() as usize, self.expected.as_mut_ptr() as usize];
         let chunks = pool::map(origins.len(), outer, |index| {
+            let [values, expected] = arrays.map(|start| self.chunk_at(&codec, Memory::Host, start + origins[index]));
             // SAFETY: the chunks tile both arrays exactly.
-            let (source, mut target) = unsafe {
-                let target =
-                    Target::new(&header, Window::whole(&chunk), (expected + origins[index]) as *mut u8, strides);
-                (Source::new(&header, values.as_ptr().add(origins[index]), strides), target)
-            };
-            let bits = codec.encode(&source, inner).unwrap().to_vec().unwrap();
-            codec.decode(&bits, &mut target, inner).unwrap();
+            let (values, mut expected) = unsafe { (View::new(values), ViewMut::new(expected)) };
+            let bits = cpu::encode_chunk(&codec, &values, inner).unwrap().into_vec().unwrap();
+            cpu::decode_chunk(&codec, &bits, None, &Window::whole(&chunk), &mut expected, inner).unwrap();
             bits
         });
         let (mut bytes, mut streams) = (Vec::new(), Vec::new());
@@ -81,45 +86,51 @@ impl Bench<'_> {
     }
 
     /// Times a decoder that is given the streams' address, and checks its output.
-    fn time_decoder(&self, lane: &mut Lane, coded: &Coded, mut decode: impl FnMut(&mut Lane, u64)) -> f64 {
-        lane.streams(coded.bytes.len()).unwrap().copy_from_slice(&coded.bytes);
-        let streams = lane.upload_streams(coded.bytes.len()).unwrap();
+    fn time_decoder(&self, queue: &mut Queue, coded: &Coded, mut decode: impl FnMut(&mut Queue, u64)) -> f64 {
+        queue.streams(coded.bytes.len()).unwrap().copy_from_slice(&coded.bytes);
+        let streams = queue.upload_streams(coded.bytes.len()).unwrap();
         // SAFETY: the array has the field's size.
-        unsafe { lane.fill(self.output.address, self.values.len(), 0xa5) }.and_then(|()| lane.wait()).unwrap();
-        let speed = speed(self.values.len(), || decode(lane, streams));
-        assert!(lane.fetch::<u8>(self.output.address, self.values.len()).unwrap() == self.expected, "wrong values");
+        unsafe { queue.fill(self.output.address, self.values.len(), 0xa5) }.and_then(|()| queue.wait()).unwrap();
+        let speed = speed(self.values.len(), || decode(queue, streams));
+        assert!(queue.fetch::<u8>(self.output.address, self.values.len()).unwrap() == self.expected, "wrong values");
         speed
     }
 
     /// Our GB/s: decoding, then encoding.
-    fn ours(&self, lane: &mut Lane, coded: &Coded) -> [f64; 2] {
+    fn ours(&self, queue: &mut Queue, coded: &Coded) -> [f64; 2] {
         let window = Window::whole(&coded.codec.header.shape);
-        let chunk = |(stream, &origin): (&Range<usize>, &usize)| Chunk {
-            stream: stream.clone(),
-            window,
-            cells: self.output.address + origin as u64,
-        };
-        let chunks: Vec<_> = coded.streams.iter().zip(&coded.origins).map(chunk).collect();
-        // SAFETY: the chunks tile the array exactly.
-        let decode = self.time_decoder(lane, coded, |lane, _| unsafe {
-            lane.decode(&coded.codec, &chunks, self.strides()).and_then(|()| lane.wait()).unwrap()
+        let mut chunks = Vec::new();
+        let decode = self.time_decoder(queue, coded, |queue, streams| {
+            if chunks.is_empty() {
+                chunks.extend(coded.streams.iter().zip(&coded.origins).map(|(stream, &origin)| Chunk {
+                    stream: streams + stream.start as u64,
+                    length: stream.len(),
+                    index: None,
+                    rest: Rest::AfterStream { staged_at: stream.start },
+                    window,
+                    cells: self.output.address + origin as u64,
+                }));
+            }
+            // SAFETY: the streams have been uploaded, and the chunks tile the array exactly.
+            unsafe { queue.decode(&coded.codec, &chunks, self.strides()) }.and_then(|()| queue.wait()).unwrap()
         });
-        let sources: Vec<_> = coded.origins.iter().map(|&origin| self.input.address + origin as u64).collect();
-        let encode =
-            // SAFETY: as above.
-            speed(self.values.len(), || _ = unsafe { lane.encode(&coded.codec, &sources, self.strides()) }.unwrap());
-        assert!(lane.download_streams(coded.bytes.len()).unwrap() == coded.bytes, "wrong streams");
+        let memory = Memory::Device(self.input.device.ordinal);
+        let source = |&origin: &usize| self.chunk_at(&coded.codec, memory, self.input.address as usize + origin);
+        let sources: Vec<_> = coded.origins.iter().map(source).collect();
+        // SAFETY: the chunks tile the input exactly.
+        let encode = speed(self.values.len(), || _ = unsafe { queue.encode(&coded.codec, &sources) }.unwrap());
+        assert!(queue.download_streams(coded.bytes.len()).unwrap() == coded.bytes, "wrong streams");
         [decode, encode]
     }
 
     /// cuZFP's GB/s on the whole field at a fixed rate: decoding, then encoding.
-    fn peer(&self, lane: &mut Lane, coded: &Coded) -> [f64; 2] {
+    fn peer(&self, queue: &mut Queue, coded: &Coded) -> [f64; 2] {
         let size = [0, 1, 2].map(|axis| if axis < self.shape.rank() { self.shape.size()[axis] as u32 } else { 0 });
         let (width, bits) = (self.field.scalar.bits(), coded.codec.header.params.max_bits);
         // SAFETY: both arrays hold the field, and so its stream too.
         let call =
             |decode, cells, stream| assert_eq!(unsafe { (self.cuzfp)(decode, width, &size, bits, cells, stream) }, 0);
-        let decode = self.time_decoder(lane, coded, |_, streams| call(1, self.output.address, streams));
+        let decode = self.time_decoder(queue, coded, |_, streams| call(1, self.output.address, streams));
         [decode, speed(self.values.len(), || call(0, self.input.address, self.output.address))]
     }
 }
@@ -170,15 +181,15 @@ fn main() {
         let [input, output] = [(); 2].map(|()| DeviceArray::new(device, bytes).unwrap());
         let mut bench =
             Bench { field, shape, values: field.tile([0; 4], &shape), expected: vec![0; bytes], input, output, cuzfp };
-        let run = |lane: &mut Lane| {
+        let run = |queue: &mut Queue| {
             // SAFETY: both arrays have the field's size.
             let memset = unsafe {
-                lane.upload_to(bench.input.address, &bench.values)?;
-                speed(bytes, || lane.fill(bench.output.address, bytes, 0).and_then(|()| lane.wait()).unwrap())
+                queue.upload_to(bench.input.address, &bench.values)?;
+                speed(bytes, || queue.fill(bench.output.address, bytes, 0).and_then(|()| queue.wait()).unwrap())
             };
             for (name, mode, chunk) in rows {
                 let mut coded = bench.code(mode, chunk.map_or(shape, |size| cube(rank, size << 20, width)));
-                let ([decode, encode], bits) = (bench.ours(lane, &coded), 8 * coded.bytes.len() / shape.blocks());
+                let ([decode, encode], bits) = (bench.ours(queue, &coded), 8 * coded.bytes.len() / shape.blocks());
                 let has_peer = rank < 4 && field.scalar.is_float() && mode != Mode::Reversible;
                 if has_peer && chunk.is_some() {
                     coded = bench.code(
@@ -186,7 +197,7 @@ fn main() {
                         shape,
                     );
                 }
-                let peer = has_peer.then(|| bench.peer(lane, &coded));
+                let peer = has_peer.then(|| bench.peer(queue, &coded));
                 let against = |ours: f64, at: usize| {
                     peer.map_or(" ".repeat(14), |peer| format!("{:7.0}{:7.2}", peer[at], ours / peer[at]))
                 };
@@ -200,6 +211,6 @@ fn main() {
             }
             Ok(())
         };
-        device.with_lane(run).unwrap();
+        device.with_queue(run).unwrap();
     }
 }

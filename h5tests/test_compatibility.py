@@ -60,8 +60,9 @@ def test_rates_from_tiny_to_more_than_the_values_have(path, other, rate):
 
 @pytest.mark.parametrize("mode", ["rate", "precision", "accuracy", "reversible"])
 def test_real_fields(path, other, real_field, mode):
-    tolerance = 1e-3 * float(np.ptp(real_field)) if real_field.dtype.kind == "f" else 0
-    compression = {"rate": Zfp(rate=8), "accuracy": Zfp(accuracy=tolerance)}.get(mode, MODES[mode])
+    # Integers with a tolerance are stored reversibly, where H5Z-ZFP stores them with no limit.
+    bounded = Zfp(accuracy=1e-3 * float(np.ptp(real_field))) if real_field.dtype.kind == "f" else Zfp()
+    compression = {"rate": Zfp(rate=8), "accuracy": bounded}.get(mode, MODES[mode])
     compare_with_stock(path, other, real_field, compression)
 
 

@@ -107,6 +107,6 @@ def test_the_readme_lists_every_page():
 
 @needs_sources
 def test_every_variable_is_in_the_settings_table():
-    read = re.findall(r'"(H5ZFP_\w+)"', (process.ROOT / "src" / "settings.rs").read_text())
+    read = re.findall(r'"(H5ZFP_\w+)"', (process.ROOT / "src" / "settings" / "mod.rs").read_text())
     listed = re.findall(r"^\| \[?`(H5ZFP_\w+)`", (process.ROOT / "docs" / "settings.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(read)

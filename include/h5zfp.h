@@ -9,24 +9,11 @@
 #include <stdint.h>
 
 #include "H5Zzfp.h"
+#include "h5zfp_chunk.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/* ---- Errors ---- */
-
-#define H5ZFP_FAILED (-1)    /* A damaged file, or a failure of HDF5 or of the disk. */
-#define H5ZFP_REFUSED (-3)   /* A request that cannot be met. */
-#define H5ZFP_NO_GPU (-4)    /* The call needed a GPU, and could use none. */
-#define H5ZFP_NO_MEMORY (-5) /* Host memory ran out. */
-
-/* Why this thread's latest failed call, or filter callback, failed; "" if none has. The text lasts until its next
- * failure. */
-const char *h5zfp_last_error(void);
-
-/* The errno of that failure, such as ENOSPC, if the system refused to read or write a file; otherwise 0. */
-int h5zfp_last_errno(void);
 
 /* ---- Missing values ---- */
 
@@ -97,29 +84,6 @@ int h5zfp_read(hid_t dataset, const hsize_t *start, const hsize_t *step, const h
 /* Writes a hyperslab from an array of the dataset's own type. */
 int h5zfp_write(hid_t dataset, const hsize_t *start, const hsize_t *step, const hsize_t *count,
                 const h5zfp_array *array);
-
-/* ---- Backends ---- */
-
-#define H5ZFP_BACKEND_AUTO 0 /* Whichever is faster, and the CPU if the GPU fails. */
-#define H5ZFP_BACKEND_CPU 1  /* CUDA is never touched. */
-#define H5ZFP_BACKEND_GPU 2  /* Decoding and direct calls fail if the GPU cannot be used. */
-
-/* Overrides the variable H5ZFP_BACKEND for this process. */
-int h5zfp_set_backend(int backend);
-/* Returns the backend in force. */
-int h5zfp_get_backend(void);
-
-/* The work of one backend. Bytes are those of the values, not of their codes. */
-typedef struct h5zfp_counts {
-  uint64_t decoded_chunks, decoded_bytes, encoded_chunks, encoded_bytes;
-} h5zfp_counts;
-
-typedef struct h5zfp_stats {
-  h5zfp_counts cpu, gpu;
-} h5zfp_stats;
-
-/* Gets the work of this process so far. */
-int h5zfp_get_stats(h5zfp_stats *stats);
 
 #ifdef __cplusplus
 }

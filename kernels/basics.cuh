@@ -16,6 +16,10 @@ typedef long long i64;
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 
+// Checks the size of a structure that the host shares. build.rs passes these lines on to src/gpu,
+// which checks its twin against the same number.
+#define MIRRORED(Name, bytes) static_assert(sizeof(Name) == bytes, "src/gpu mirrors " #Name)
+
 #ifdef __CUDACC__
 #define DYNAMIC_SHARED(name) extern __shared__ u32 name[]
 #endif
@@ -49,6 +53,7 @@ struct Divisor {
     return dividend - number * value;
   }
 };
+MIRRORED(Divisor, 12);
 
 // An array of one thread's own that may be indexed at run time. Neighbouring threads' words are
 // neighbours, so that whatever the indices, shared memory has no bank conflict:

@@ -14,23 +14,27 @@ struct Coding {
   u32 blocks;
   u32 column_words; // each thread's room for its block's code
 };
+MIRRORED(Coding, 80);
 
 // One chunk. Its box is the cells that are read or written.
 struct Task {
   u32 *stream_dev; // 16-byte aligned, and followed by enough readable memory for the longest block
   u64 stream_bits;
-  u8 *cells_dev; // the box's first cell
+  const u64 *index_dev; // its block index, or null
+  u8 *cells_dev;        // the box's first cell
   u32 start[4], count[4];
   Divisor span[3]; // blocks along the box's first three axes
   u32 box_blocks;
   u32 segments, segment_bits; // how the scan cuts the stream, at whole words
 };
+MIRRORED(Task, 112);
 
 // What the kernels find out about one chunk.
 struct Outcome {
   u64 end;   // the stream's length in bits
   u32 flags; // what the encoder has noticed
 };
+MIRRORED(Outcome, 16);
 
 constexpr u32 NEEDS_GUARD = 1; // the CPU must encode this chunk
 constexpr u32 NEEDS_CHECK = 2; // its tolerance is not certain until it is decoded
@@ -39,7 +43,7 @@ struct Batch {
   Coding coding;
   const Task *tasks_dev;
   Outcome *outcomes_dev;
-  u64 *offsets_dev; // variable rate: for each task, where each block starts and where the last ends
+  u64 *offsets_dev; // variable rate with no index: for each task, where each block starts and where the last ends
   u32 *scratch_dev; // 4-D: a column for each thread
   i64 strides[4];   // in cells, from one cell of a box to the next
   Divisor step[4];  // in the chunk, from one cell of a box to the next
@@ -50,6 +54,7 @@ struct Batch {
 
   DEVICE u64 *offsets(u32 task) const { return offsets_dev + u64(task) * (coding.blocks + 1); }
 };
+MIRRORED(Batch, 216);
 
 // The properties of a 32- or 64-bit cell.
 template <int WIDTH> struct Cell;
@@ -87,8 +92,11 @@ template <> struct Cell<64> {
 // The bits of the factor from a block's integers to its floats, which may be subnormal or zero.
 template <int WIDTH> DEVICE typename Cell<WIDTH>::Bits scale_of(i32 stored_exponent) {
   typedef typename Cell<WIDTH>::Bits Bits;
-  const i32 exponent = stored_exponent - (WIDTH - 2), fraction = Cell<WIDTH>::FRACTION_BITS;
-  return exponent > 0 ? Bits(exponent) << fraction : exponent > -fraction ? Bits(1) << (fraction - 1 + exponent) : 0;
+  constexpr i32 FRACTION_BITS = Cell<WIDTH>::FRACTION_BITS;
+  const i32 exponent = stored_exponent - (WIDTH - 2);
+  if (exponent > 0) return Bits(exponent) << FRACTION_BITS;
+  const bool is_subnormal = exponent > -FRACTION_BITS;
+  return is_subnormal ? Bits(1) << (FRACTION_BITS - 1 + exponent) : 0;
 }
 
 // Maps a float's bits to an integer that rises with it, and back.

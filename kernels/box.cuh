@@ -8,19 +8,19 @@ template <typename Work> DEVICE void for_each_block(const Batch &batch, Work wor
   ROLLED for (u32 share = blockIdx.x; share < batch.total_shares; share += gridDim.x) {
     u32 task = share;
     const u32 first = batch.shares.split(task) * batch.rounds * THREADS + threadIdx.x;
-    const u32 blocks = batch.tasks_dev[task].box_blocks,
-              end = min(first + batch.rounds * THREADS, blocks + threadIdx.x % 32);
+    const u32 blocks = batch.tasks_dev[task].box_blocks;
+    const u32 end = min(first + batch.rounds * THREADS, blocks + threadIdx.x % 32);
     ROLLED for (u32 block = first; block < end; block += THREADS) work(task, min(block, blocks - 1), block < blocks);
   }
 }
 
-// One block's part of a box.
-template <int RANK> struct Part {
+// The cells that one block and a box have in common.
+template <int RANK> struct Overlap {
   u32 number = 0; // in the stream
   u32 masks = 0;  // four bits for each axis: the cells that are selected
   i64 offset = 0; // from the box's first cell to the block's first selected one
 
-  DEVICE Part(const Batch &batch, const Task &task, u32 block) {
+  DEVICE Overlap(const Batch &batch, const Task &task, u32 block) {
     u32 coordinates[RANK];
     UNROLLED for (int axis = 0; axis < RANK; axis++) {
       coordinates[axis] = task.start[axis] / 4 + (axis == RANK - 1 ? block : task.span[axis].split(block));
@@ -28,7 +28,7 @@ template <int RANK> struct Part {
     locate(batch, task, coordinates);
   }
 
-  DEVICE Part(const Batch &batch, const Task &task, const u32 (&coordinates)[RANK]) {
+  DEVICE Overlap(const Batch &batch, const Task &task, const u32 (&coordinates)[RANK]) {
     locate(batch, task, coordinates);
   }
 
@@ -45,7 +45,8 @@ private:
     UNROLLED for (int axis = RANK - 1; axis >= 0; axis--) {
       const i32 into = 4 * coordinates[axis] - task.start[axis];
       const u32 step = batch.step[axis].value;
-      u32 first = max(into, 0), mask = 0;
+      u32 first = max(into, 0);
+      u32 mask = 0;
       if (step == 1) {
         mask = low_bits(max(min(i32(task.count[axis]) - into, 4), 0)) & ~low_bits(first - into);
       } else {
@@ -87,10 +88,12 @@ template <int N> DEVICE void store_rows(const Batch &batch, u32 *first, const u3
 template <int N> DEVICE void store_rows(const Batch &batch, u64 *first, const u64 (&cells)[N]) {
   const bool odd = threadIdx.x % 2;
   const auto swap = [](u64 value) { return __shfl_xor_sync(ALL_LANES, value, 1); };
-  u64 *const other = (u64 *)swap(u64(first)), *const early = odd ? other + 2 : first,
-             *const late = odd ? first + 2 : other;
+  u64 *const other = (u64 *)swap(u64(first));
+  u64 *const early = odd ? other + 2 : first;
+  u64 *const late = odd ? first + 2 : other;
   UNROLLED for (int at = 0; at < N; at += 4) {
-    const u64 left = swap(odd ? cells[at] : cells[at + 2]), right = swap(odd ? cells[at + 1] : cells[at + 3]);
+    const u64 left = swap(odd ? cells[at] : cells[at + 2]);
+    const u64 right = swap(odd ? cells[at + 1] : cells[at + 3]);
     *(ulonglong2 *)row_of<N>(batch, early, at / 4) = {odd ? left : cells[at], odd ? right : cells[at + 1]};
     *(ulonglong2 *)row_of<N>(batch, late, at / 4) = {odd ? cells[at + 2] : left, odd ? cells[at + 3] : right};
   }
@@ -107,7 +110,10 @@ template <typename T, int N> DEVICE void store_block(const Batch &batch, u32 mas
       if (N > 4 && !(masks >> (4 + y) & 1)) continue;
       T *cell = row;
       UNROLLED for (int x = 0; x < 4; x++) {
-        if (masks >> x & 1) *cell = cells[x + 4 * y + 16 * z], cell += batch.strides[0];
+        if (masks >> x & 1) {
+          *cell = cells[x + 4 * y + 16 * z];
+          cell += batch.strides[0];
+        }
       }
       row += batch.strides[1];
     }
@@ -116,7 +122,11 @@ template <typename T, int N> DEVICE void store_block(const Batch &batch, u32 mas
 }
 
 // The cell that zfp repeats at `place`, along an axis of which `mask` has the first few cells.
-DEVICE u32 padded(u32 mask, int place) { return mask >> place & 1 ? place : place == 2 && mask == 3; }
+DEVICE u32 padded(u32 mask, int place) {
+  if (mask >> place & 1) return place;
+  // Two cells `a b` become `a b b a`. All other padding repeats the first cell.
+  return place == 2 && mask == 0b11;
+}
 
 // Loads a block of up to three axes, padded where it reaches past the chunk.
 template <typename T, int N> DEVICE void load_block(const Batch &batch, u32 masks, const T *first, T (&cells)[N]) {
@@ -124,9 +134,13 @@ template <typename T, int N> DEVICE void load_block(const Batch &batch, u32 mask
     UNROLLED for (int at = 0; at < N; at += 16 / sizeof(T)) {
       const uint4 words = *(const uint4 *)(row_of<N>(batch, first, at / 4) + at % 4);
       if constexpr (sizeof(T) == 4) {
-        cells[at] = words.x, cells[at + 1] = words.y, cells[at + 2] = words.z, cells[at + 3] = words.w;
+        cells[at] = words.x;
+        cells[at + 1] = words.y;
+        cells[at + 2] = words.z;
+        cells[at + 3] = words.w;
       } else {
-        cells[at] = u64(words.y) << 32 | words.x, cells[at + 1] = u64(words.w) << 32 | words.z;
+        cells[at] = u64(words.y) << 32 | words.x;
+        cells[at + 1] = u64(words.w) << 32 | words.z;
       }
     }
     return;

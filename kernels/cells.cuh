@@ -13,13 +13,16 @@ struct Move {
 
   // Where cell `number` lies on each side.
   DEVICE void locate(u32 number, i64 &from, i64 &to) const {
-    from = 0, to = to_offset;
+    from = 0;
+    to = to_offset;
     UNROLLED for (int axis = 0; axis < 4; axis++) {
       const u32 coordinate = axis == 3 ? number : counts[axis].split(number);
-      from += coordinate * from_strides[axis], to += coordinate * to_strides[axis];
+      from += coordinate * from_strides[axis];
+      to += coordinate * to_strides[axis];
     }
   }
 };
+MIRRORED(Move, 120);
 
 struct Moves {
   const Move *moves_dev;
@@ -42,24 +45,27 @@ struct Moves {
     }
   }
 };
+MIRRORED(Moves, 80);
 
 // Copies boxes, converting their cells.
-DEVICE void place_cells(const Moves &job) {
-  job.for_each_cell([&](u32, u64 value, i64 at) { job.to.store(job.to_dev, at, convert(value, job.from, job.to)); });
+DEVICE void place_cells(const Moves &input) {
+  input.for_each_cell(
+      [&](u32, u64 value, i64 at) { input.to.store(input.to_dev, at, convert(value, input.from, input.to)); });
 }
 
 // Compares decoded chunks with their originals at `to_dev`, and flags those that break the mode's promise.
-DEVICE void check_cells(const Moves &job) {
-  job.for_each_cell([&](u32 index, u64 decoded, i64 at) {
-    const Element type = job.from;
-    const u64 original = job.to.load(job.to_dev, at);
+DEVICE void check_cells(const Moves &input) {
+  input.for_each_cell([&](u32 index, u64 decoded, i64 at) {
+    const Element type = input.from;
+    const u64 original = input.to.load(input.to_dev, at);
     const auto real = [&](u64 bits) {
       return type.bits == 32 ? double(__uint_as_float(bits)) : __longlong_as_double(bits);
     };
-    const i64 a = type.sign_extend(decoded), b = type.sign_extend(original);
+    const i64 a = type.sign_extend(decoded);
+    const i64 b = type.sign_extend(original);
     const double error = type.exponent_bits ? real(decoded) - real(original) : double(u64(max(a, b)) - u64(min(a, b)));
-    if (error > job.tolerance || -error > job.tolerance || (job.is_unsigned && a < 0)) {
-      atomicOr(&job.outcomes_dev[index].flags, NEEDS_GUARD);
+    if (error > input.tolerance || -error > input.tolerance || (input.is_unsigned && a < 0)) {
+      atomicOr(&input.outcomes_dev[index].flags, NEEDS_GUARD);
     }
   });
 }
@@ -69,6 +75,7 @@ struct Patch {
   u64 mask, value;
   u32 task, block, first, unused;
 };
+MIRRORED(Patch, 32);
 
 struct Patches {
   Batch batch;
@@ -77,23 +84,24 @@ struct Patches {
   u32 count;
   Element cell;
 };
+MIRRORED(Patches, 280);
 
-DEVICE void patch_cells(const Patches &job) {
-  if (global_thread() >= job.count) return;
-  const Patch patch = job.patches_dev[global_thread()];
-  const Task &task = job.batch.tasks_dev[patch.task];
+DEVICE void patch_cells(const Patches &input) {
+  if (global_thread() >= input.count) return;
+  const Patch patch = input.patches_dev[global_thread()];
+  const Task &task = input.batch.tasks_dev[patch.task];
   u32 coordinates[4] = {0, 0, 0, patch.block};
-  UNROLLED for (int axis = 0; axis < 3; axis++) coordinates[axis] = job.grid[axis].split(coordinates[3]);
-  const Part<4> part(job.batch, task, coordinates);
+  UNROLLED for (int axis = 0; axis < 3; axis++) coordinates[axis] = input.grid[axis].split(coordinates[3]);
+  const Overlap<4> overlap(input.batch, task, coordinates);
   for (u32 bit = 0; bit < 64 && patch.mask >> bit; bit++) {
-    i64 at = part.offset;
+    i64 at = overlap.offset;
     bool selected = patch.mask >> bit & 1;
     UNROLLED for (int axis = 0; axis < 4; axis++) {
       const u32 place = (patch.first + bit) >> 2 * axis & 3;
-      selected &= part.mask(axis) >> place & 1;
-      at += __popc(part.mask(axis) & low_bits(place)) * job.batch.strides[axis];
+      selected &= overlap.mask(axis) >> place & 1;
+      at += __popc(overlap.mask(axis) & low_bits(place)) * input.batch.strides[axis];
     }
-    if (selected) job.cell.store(task.cells_dev, at, patch.value);
+    if (selected) input.cell.store(task.cells_dev, at, patch.value);
   }
 }
 

@@ -82,13 +82,14 @@ template <typename T, typename Combine> DEVICE T over_warp(T value, Combine comb
   return value;
 }
 
-// One warp's result, as `Sums` in src/difference.rs has it.
+// One warp's result, as `Sums` in src/array/difference.rs has it.
 struct Sums {
   double errors, squares, scale, largest, least, most;
   u32 cells, mismatched;
 };
+MIRRORED(Sums, 56);
 
-template <typename T> struct Job {
+template <typename T> struct Arrays {
   const T *original_dev, *copy_dev, *missing_dev;
   Sums *sums_dev;
   u32 cells, missing_count;
@@ -121,7 +122,7 @@ template <typename T> struct Job {
   }
 };
 
-template <typename T> DEVICE void sum_errors(const Job<T> &job) {
+template <typename T> DEVICE void sum_errors(const Arrays<T> &arrays) {
   const auto lesser = [](T a, T b) { return b < a ? b : a; };
   const auto greater = [](T a, T b) { return b > a ? b : a; };
   const auto total = [](u32 a, u32 b) { return a + b; };
@@ -134,7 +135,7 @@ template <typename T> DEVICE void sum_errors(const Job<T> &job) {
   T least = __uint_as_float(INFINITY_BITS);
   T most = -least;
   u32 cells = 0;
-  const u32 mismatched = job.for_each_cell([&](T a, T b) {
+  const u32 mismatched = arrays.for_each_cell([&](T a, T b) {
     rough = greater(rough, magnitude(add(b, -a)));
     least = lesser(least, a);
     most = greater(most, a);
@@ -148,7 +149,7 @@ template <typename T> DEVICE void sum_errors(const Job<T> &job) {
   Pair<T> errors = {};
   Pair<T> squares = {};
   Pair<T> largest = {};
-  job.for_each_cell([&](T a, T b) {
+  arrays.for_each_cell([&](T a, T b) {
     const Pair<T> error = Pair<T>::sum(multiply(b, shrink), -multiply(a, shrink));
     const Pair<T> scaled = error.times(scale);
     errors = errors.plus(scaled);
@@ -164,11 +165,14 @@ template <typename T> DEVICE void sum_errors(const Job<T> &job) {
                      over_warp(most, greater),
                      over_warp(cells, total),
                      over_warp(mismatched, total)};
-  if (threadIdx.x % 32 == 0) job.sums_dev[global_thread() / 32] = sums;
+  if (threadIdx.x % 32 == 0) arrays.sums_dev[global_thread() / 32] = sums;
 }
+
+typedef Arrays<double> Comparison;
+MIRRORED(Comparison, 40);
 
 } // namespace compare
 
 #define COMPARE_KERNELS()                                                                                              \
-  KERNEL(compare_32, compare::Job<float>, compare::sum_errors)                                                         \
-  KERNEL(compare_64, compare::Job<double>, compare::sum_errors)
+  KERNEL(compare_32, compare::Arrays<float>, compare::sum_errors)                                                      \
+  KERNEL(compare_64, compare::Arrays<double>, compare::sum_errors)

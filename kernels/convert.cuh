@@ -43,6 +43,7 @@ struct Element {
 
   DEVICE i64 sign_extend(u64 value) const { return i64(value << (64 - bits)) >> (64 - bits); }
 };
+MIRRORED(Element, 16);
 
 // Rounds to nearest, ties to even.
 DEVICE u64 convert_float(u64 value, Element from, Element to) {

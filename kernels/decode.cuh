@@ -2,6 +2,7 @@
 #pragma once
 #include "box.cuh"
 #include "hypercube.cuh"
+#include "index.cuh"
 #include "line.cuh"
 
 template <int WIDTH, int RANK> struct Decoder {
@@ -12,11 +13,15 @@ template <int WIDTH, int RANK> struct Decoder {
 
   // Copies a block's code to a column, 16 bytes at a time, and returns where it starts there.
   static DEVICE u32 stage(const u32 *stream, u64 start, u32 length, Column column) {
-    const uint4 *const quads = (const uint4 *)stream + start / 128;
-    const u32 skip = start % 128, count = (skip + length + 127) / 128;
+    const uint4 *const quads = (const uint4 *)stream + start / QUAD_BITS;
+    const u32 skip = start % QUAD_BITS;
+    const u32 count = (skip + length + QUAD_BITS - 1) / QUAD_BITS;
     _Pragma("unroll 2") for (u32 at = 0; at < count; at++) {
       const uint4 quad = __ldg(quads + at);
-      column[4 * at] = quad.x, column[4 * at + 1] = quad.y, column[4 * at + 2] = quad.z, column[4 * at + 3] = quad.w;
+      column[4 * at] = quad.x;
+      column[4 * at + 1] = quad.y;
+      column[4 * at + 2] = quad.z;
+      column[4 * at + 3] = quad.w;
     }
     return skip;
   }
@@ -30,12 +35,17 @@ template <int WIDTH, int RANK> struct Decoder {
       if (parser.begun >= stop || parser.at >= parser.end) continue;
       UNROLLED for (int at = 0; at < EIGHT; at++) spare[at] = 0;
       ROLLED do {
-        const u32 plane = parser.begun % 8, from = parser.at, verbatim = parser.begin_plane();
+        const u32 plane = parser.begun % 8;
+        const u32 from = parser.at;
+        const u32 verbatim = parser.begin_plane();
         u64 bits = peek(parser.words, from) & low_bits(verbatim);
         if (N == 64) bits |= u64(peek(parser.words + 1, from) & low_bits(max(i32(verbatim - 32), 0))) << 32;
         parser.read_runs([&](u32 first, u32 runs) { bits |= N == 64 ? u64(runs) << first : runs << first; });
         if (N == 16) ((u16 *)&spare[plane / 2])[plane % 2] = bits;
-        if (N == 64) spare[2 * plane] = bits, spare[2 * plane + 1] = bits >> 32;
+        if (N == 64) {
+          spare[2 * plane] = bits;
+          spare[2 * plane + 1] = bits >> 32;
+        }
       }
       while (parser.begun < stop && parser.at < parser.end);
       UNROLLED for (int at = 0; at < EIGHT; at++) {
@@ -103,16 +113,21 @@ template <int WIDTH, int RANK> struct Decoder {
         {batch.scratch_dev + u64(blockIdx.x) * THREADS * Hypercube<WIDTH>::WORDS + threadIdx.x}};
     while (parser.has_plane()) {
       const Column plane = block.words + (8 * parser.begun);
-      const u32 from = parser.at, verbatim = parser.begin_plane();
+      const u32 from = parser.at;
+      const u32 verbatim = parser.begin_plane();
       // The word that the runs have got to stays in a register until they pass it.
       u32 word = 0;
       for (; word < verbatim / 32; word++) plane[word] = peek(parser.words + word, from);
       u64 open = peek(parser.words + word, from) & low_bits(verbatim % 32);
+      const auto close_word = [&] {
+        plane[word++] = open;
+        open >>= 32;
+      };
       parser.read_runs([&](u32 coefficient, u32 runs) {
-        if (coefficient / 32 > word) plane[word++] = open, open >>= 32;
+        if (coefficient / 32 > word) close_word();
         open |= u64(runs) << coefficient % 32;
       });
-      for (; word < 8; word++) plane[word] = open, open >>= 32;
+      while (word < 8) close_word();
     }
     block.template transpose<false>(parser.begun);
     // The first slice stays in registers.
@@ -122,7 +137,13 @@ template <int WIDTH, int RANK> struct Decoder {
         [&](u32 place) {
           return from_negabinary(Bits(block.get(COEFFICIENT_AT[place]) + rounding.of(COEFFICIENT_AT[place])));
         },
-        [&](u32 place, Bits bits) { place < 64 ? void(cells[place] = bits) : block.set(COEFFICIENT_AT[place], bits); });
+        [&](u32 place, Bits bits) {
+          if (place < 64) {
+            cells[place] = bits;
+          } else {
+            block.set(COEFFICIENT_AT[place], bits);
+          }
+        });
     ROLLED for (u32 w = 0; w < 4; w++) {
       const bool wanted = masks >> (12 + w) & 1;
       if (w) block.load_slice(w, cells);
@@ -157,16 +178,20 @@ template <int WIDTH, int RANK> struct Decoder {
 
     for_each_block(batch, [&](u32 index, u32 block, bool is_real) {
       const Task &task = batch.tasks_dev[index];
-      const Part<RANK> part(batch, task, block);
-      u64 start = u64(part.number) * coding.fixed_bits;
-      u32 length = coding.coded_bits;
-      if (!coding.fixed_bits) {
-        if (batch.outcomes_dev[index].end > task.stream_bits) return;
-        const u64 *const offsets = batch.offsets(index) + part.number;
-        start = offsets[0], length = min(u32(offsets[1] - start), length);
+      const Overlap<RANK> overlap(batch, task, block);
+      BlockPlace place = {u64(overlap.number) * coding.fixed_bits, coding.coded_bits};
+      if (task.index_dev) {
+        place = look_up(task.index_dev, coding.blocks, overlap.number);
+      } else if (!coding.fixed_bits) {
+        const bool is_cut_short = batch.outcomes_dev[index].end > task.stream_bits;
+        if (is_cut_short) return;
+        const u64 *const offsets = batch.offsets(index) + overlap.number;
+        place = {offsets[0], u32(offsets[1] - offsets[0])};
       }
-      const u32 masks = is_real && !part.is_empty() ? part.masks : 0;
-      Bits *const first = (Bits *)task.cells_dev + part.offset;
+      const u64 start = place.start;
+      const u32 length = min(place.length, coding.coded_bits);
+      const u32 masks = is_real && !overlap.is_empty() ? overlap.masks : 0;
+      Bits *const first = (Bits *)task.cells_dev + overlap.offset;
       if constexpr (RANK == 4) {
         decode_from(batch, (const u32 *)task.stream_dev + start / 32, start % 32, table, spare, masks, first);
       } else {

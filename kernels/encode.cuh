@@ -8,15 +8,16 @@
 #include "hypercube.cuh"
 #include "parse.cuh"
 
-struct Encoding {
+struct EncoderInput {
   Batch batch;
   u64 missing[3]; // cells that mean "missing"
   u32 missing_count;
   u32 guarded, is_unsigned;
-  // The limits of `Guard` in src/cpu/guard, past which a block's tolerance is not certain.
+  // The limits of src/codec/limits.rs, past which a block's tolerance is not certain.
   u32 safe_planes, risky_planes, risky_fraction;
   u32 measuring;
 };
+MIRRORED(EncoderInput, 272);
 
 template <int WIDTH, int RANK> struct Encoder {
   typedef Cell<WIDTH> C;
@@ -25,7 +26,7 @@ template <int WIDTH, int RANK> struct Encoder {
   static constexpr Bits MAGNITUDE = ~Bits(0) >> 1;
   static constexpr i32 INFINITE = 2 * C::BIAS + 2, TINY = WIDTH - 2;
 
-  const Encoding &job;
+  const EncoderInput &input;
   const Coding &coding;
   u32 flags = 0;
   Bits largest = 0; // magnitude
@@ -33,10 +34,11 @@ template <int WIDTH, int RANK> struct Encoder {
   i32 exponent = UNSCALED;
   u32 planes;
 
-  DEVICE Encoder(const Encoding &job) : job(job), coding(job.batch.coding), planes(min(coding.max_prec, u32(WIDTH))) {}
+  DEVICE Encoder(const EncoderInput &input)
+      : input(input), coding(input.batch.coding), planes(min(coding.max_prec, u32(WIDTH))) {}
 
   template <int M> DEVICE void load(u32 masks, const Bits *first, Bits (&cells)[M]) const {
-    load_block(job.batch, masks, first, cells);
+    load_block(input.batch, masks, first, cells);
     if (coding.big_endian) {
       UNROLLED for (int at = 0; at < M; at++) cells[at] = C::swap_bytes(cells[at]);
     }
@@ -45,13 +47,13 @@ template <int WIDTH, int RANK> struct Encoder {
   template <int M> DEVICE void survey(const Bits (&cells)[M]) {
     if (coding.is_float) {
       UNROLLED for (int at = 0; at < M; at++) largest = max(largest, cells[at] & MAGNITUDE);
-    } else if (job.guarded) {
+    } else if (input.guarded) {
       UNROLLED for (int at = 0; at < M; at++) largest |=
-          job.is_unsigned || cells[at] <= MAGNITUDE ? cells[at] : -cells[at];
+          input.is_unsigned || cells[at] <= MAGNITUDE ? cells[at] : -cells[at];
       if (largest >> (WIDTH - 2)) flags |= NEEDS_GUARD;
     }
-    ROLLED for (u32 index = 0; index < job.missing_count; index++) {
-      const Bits missing = index == 0 ? job.missing[0] : index == 1 ? job.missing[1] : job.missing[2];
+    ROLLED for (u32 index = 0; index < input.missing_count; index++) {
+      const Bits missing = index == 0 ? input.missing[0] : index == 1 ? input.missing[1] : input.missing[2];
       if (coding.is_float && largest < (missing & MAGNITUDE)) continue;
       UNROLLED for (int at = 0; at < M; at++) flags |= cells[at] == missing ? NEEDS_GUARD : 0;
     }
@@ -63,15 +65,15 @@ template <int WIDTH, int RANK> struct Encoder {
     exponent = largest ? i32(largest >> C::FRACTION_BITS) + 1 : 0;
     const bool is_odd = exponent == INFINITE || (exponent > 0 && exponent < TINY);
     if (coding.reversible) {
-      if (exponent == INFINITE && job.guarded) flags |= NEEDS_GUARD;
+      if (exponent == INFINITE && input.guarded) flags |= NEEDS_GUARD;
       if (is_odd) exponent = UNSCALED;
       return;
     }
     planes = exponent ? min(lossy_planes<WIDTH, RANK>(coding, exponent), planes) : 0;
     if (exponent == INFINITE || (is_odd && planes)) flags |= NEEDS_GUARD;
     const bool may_overflow =
-        planes == job.risky_planes && (largest >> (C::FRACTION_BITS - 8) & 255) >= job.risky_fraction;
-    if (planes > job.safe_planes || may_overflow || exponent == INFINITE - 1) flags |= NEEDS_CHECK;
+        planes == input.risky_planes && (largest >> (C::FRACTION_BITS - 8) & 255) >= input.risky_fraction;
+    if (planes > input.safe_planes || may_overflow || exponent == INFINITE - 1) flags |= NEEDS_CHECK;
     if (!planes) exponent = 0;
   }
 
@@ -82,7 +84,8 @@ template <int WIDTH, int RANK> struct Encoder {
   // Reversible floats that do not survive scaling are coded as integers.
   template <int M> DEVICE void test_scaling(const Bits (&cells)[M]) {
     if (exponent == UNSCALED) return;
-    const Bits up = factor(), down = scale_of<WIDTH>(exponent);
+    const Bits up = factor();
+    const Bits down = scale_of<WIDTH>(exponent);
     Bits lost = 0;
     UNROLLED for (int at = 0; at < M; at++) lost |= C::to_float(C::to_integer(cells[at], up), down) ^ cells[at];
     if (lost) exponent = UNSCALED;
@@ -100,17 +103,21 @@ template <int WIDTH, int RANK> struct Encoder {
 
   // Returns the position at which the block's budget ends.
   DEVICE u32 put_head(Emitter<N> &out) {
-    u32 head = 0, bits = 1;
+    u32 head = 0;
+    u32 bits = 1;
     if (exponent == 0) {
       planes = 0;
     } else if (coding.reversible) {
-      const u32 low = used, empty = low || WIDTH == 32 ? trailing_zeros(low) : 32 + trailing_zeros(u64(used) >> 32);
+      const u32 low = used;
+      const u32 empty = low || WIDTH == 32 ? trailing_zeros(low) : 32 + trailing_zeros(u64(used) >> 32);
       planes = min(max(WIDTH - empty, 1u), planes);
       head = !coding.is_float ? 0 : exponent == UNSCALED ? 3 : 1 | exponent << 2;
       bits = !coding.is_float ? 0 : exponent == UNSCALED ? 2 : 2 + C::EXPONENT_BITS;
-      head |= (planes - 1) << bits, bits += C::COUNT_BITS;
+      head |= (planes - 1) << bits;
+      bits += C::COUNT_BITS;
     } else {
-      head = coding.is_float ? 1 | exponent << 1 : 0, bits = coding.is_float ? 1 + C::EXPONENT_BITS : 0;
+      head = coding.is_float ? 1 | exponent << 1 : 0;
+      bits = coding.is_float ? 1 + C::EXPONENT_BITS : 0;
     }
     out.put(head, bits);
     return out.at + budget_after(coding, bits);
@@ -143,7 +150,9 @@ template <int WIDTH, int RANK> struct Encoder {
     u32 high[N], low[N];
     UNROLLED for (int at = 0; at < N; at++) {
       const Bits coefficient = to_negabinary(cells[place_of<N>(at)]);
-      used |= coefficient, high[word_of<N>(at)] = coefficient >> (WIDTH - 32), low[word_of<N>(at)] = coefficient;
+      used |= coefficient;
+      high[word_of<N>(at)] = coefficient >> (WIDTH - 32);
+      low[word_of<N>(at)] = coefficient;
     }
     const u32 end = put_head(out);
     put_half(high, 0, end, spare, out);
@@ -158,7 +167,7 @@ template <int WIDTH, int RANK> struct Encoder {
       if (step == 1 && !coding.reversible) continue;
       ROLLED for (u32 w = 0; w < 4; w++) {
         Bits cells[64];
-        load(masks, first + padded(masks >> 12, w) * job.batch.strides[3], cells);
+        load(masks, first + padded(masks >> 12, w) * input.batch.strides[3], cells);
         if (step == 0) survey(cells);
         if (step == 1) test_scaling(cells);
         if (step == 2) transform(cells), block.store_slice(w, cells);
@@ -177,11 +186,11 @@ template <int WIDTH, int RANK> struct Encoder {
     return end;
   }
 
-  static DEVICE void run(const Encoding &job) {
+  static DEVICE void run(const EncoderInput &input) {
     __shared__ __align__(16) u32 table[CODE_TABLE_SIZE];
     DYNAMIC_SHARED(columns);
     share_table<CODE_TABLE_SIZE>(table, CODE_TABLE.entries);
-    const Batch &batch = job.batch;
+    const Batch &batch = input.batch;
     const Coding &coding = batch.coding;
     constexpr u32 SPARE = RANK == 4 ? Hypercube<WIDTH>::WORDS : EIGHT;
     const Column spare{
@@ -191,21 +200,21 @@ template <int WIDTH, int RANK> struct Encoder {
     for_each_block(batch, [&](u32 index, u32 block, bool is_real) {
       if (!is_real) return;
       const Task &task = batch.tasks_dev[index];
-      const Part<RANK> part(batch, task, block);
-      const Bits *const first = (const Bits *)task.cells_dev + part.offset;
-      const u64 start = job.measuring       ? 0
+      const Overlap<RANK> overlap(batch, task, block);
+      const Bits *const first = (const Bits *)task.cells_dev + overlap.offset;
+      const u64 start = input.measuring     ? 0
                         : coding.fixed_bits ? u64(block) * coding.fixed_bits
                                             : batch.offsets(index)[block];
-      Emitter<N> out(spare + SPARE, table, job.measuring, start);
-      Encoder self(job);
+      Emitter<N> out(spare + SPARE, table, input.measuring, start);
+      Encoder self(input);
       u32 end;
       if constexpr (RANK == 4)
-        end = self.encode_hypercube(part.masks, first, {spare}, out);
+        end = self.encode_hypercube(overlap.masks, first, {spare}, out);
       else
-        end = self.encode_cube(part.masks, first, spare, out);
+        end = self.encode_cube(overlap.masks, first, spare, out);
       end = min(end, out.at);
 
-      if (job.measuring)
+      if (input.measuring)
         batch.offsets(index)[block] = max(end, coding.min_bits);
       else
         out.copy_out(task.stream_dev, start, end);
@@ -218,9 +227,12 @@ template <int WIDTH, int RANK> struct Encoder {
 // Turns each task's block lengths into offsets, a thread block for each task.
 DEVICE void sum_lengths(const Batch &batch) {
   __shared__ u64 sums[THREADS];
-  const u32 blocks = batch.coding.blocks, share = (blocks + THREADS - 1) / THREADS;
-  const u32 first = min(threadIdx.x * share, blocks), end = min(first + share, blocks);
-  u64 *const offsets = batch.offsets(blockIdx.x), at = 0;
+  const u32 blocks = batch.coding.blocks;
+  const u32 share = (blocks + THREADS - 1) / THREADS;
+  const u32 first = min(threadIdx.x * share, blocks);
+  const u32 end = min(first + share, blocks);
+  u64 *const offsets = batch.offsets(blockIdx.x);
+  u64 at = 0;
   for (u32 block = first; block < end; block++) at += offsets[block];
   sums[threadIdx.x] = at;
   __syncthreads();
@@ -228,11 +240,12 @@ DEVICE void sum_lengths(const Batch &batch) {
   for (u32 thread = 0; thread < threadIdx.x; thread++) at += sums[thread];
   for (u32 block = first; block < end; block++) {
     const u64 length = offsets[block];
-    offsets[block] = at, at += length;
+    offsets[block] = at;
+    at += length;
   }
   if (threadIdx.x == THREADS - 1) batch.outcomes_dev[blockIdx.x].end = offsets[blocks] = at;
 }
 
 #define ENCODE_KERNELS(WIDTH, RANK)                                                                                    \
-  KERNEL(encode_##WIDTH##_##RANK, Encoding, Encoder<WIDTH, RANK>::run)                                                 \
+  KERNEL(encode_##WIDTH##_##RANK, EncoderInput, Encoder<WIDTH, RANK>::run)                                             \
   KERNEL(offsets_##WIDTH##_##RANK, Batch, sum_lengths)

@@ -34,6 +34,7 @@ struct Segment {
   u32 noted;       // how many notes it left
   u32 first_block; // the number of the block at its anchor, or UNPROVEN
 };
+MIRRORED(Segment, 32);
 
 constexpr u32 STREAM_END = ~0u;  // the walk has run out of bits, or passed a whole chunk's blocks
 constexpr u32 GAVE_UP = ~0u - 1; // it seemed to be reading noise; `resolve` goes on if it was not
@@ -49,6 +50,7 @@ struct Scan {
   Divisor segments; // how many each task has room for
   u32 notes;        // how many each task has room for
 };
+MIRRORED(Scan, 248);
 
 // Tells a walk through noise from one through blocks, so that a wrong guess does not cost a walk to
 // the stream's end. Each odd signature raises the doubt, and each other one lowers it.

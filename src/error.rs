@@ -24,6 +24,9 @@ pub enum Error {
     /// The exact values after a chunk's stream cannot be read.
     #[error("damaged ZFP chunk: its trailer of exact values {0}")]
     Trailer(&'static str),
+    /// A chunk is damaged in another way, such as a wrong checksum.
+    #[error("damaged chunk: {0}")]
+    Damaged(String),
     /// A request that cannot be met.
     #[error("{0}")]
     Refused(String),
@@ -41,7 +44,37 @@ pub enum Error {
     Interrupted,
 }
 
+/// What a caller can do about an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The stored bytes are not what a writer left.
+    Damaged,
+    /// The request cannot be met, and nothing was done.
+    Refused,
+    /// The GPU is absent or has failed.
+    Gpu,
+    /// HDF5 or the operating system has failed.
+    Io,
+    /// Host memory ran out.
+    Memory,
+    /// The caller asked for the call to stop.
+    Interrupted,
+}
+
 impl Error {
+    /// Its kind, which stays the same however the message is worded.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Header(_) | Self::Truncated { .. } | Self::Trailer(_) | Self::Damaged(_) => ErrorKind::Damaged,
+            Self::Refused(_) => ErrorKind::Refused,
+            Self::Gpu(_) => ErrorKind::Gpu,
+            Self::Io(_) => ErrorKind::Io,
+            Self::Memory(_) => ErrorKind::Memory,
+            Self::Interrupted => ErrorKind::Interrupted,
+        }
+    }
+
     /// The operating system's number for the cause, where a read or a write of a file has failed.
     pub fn errno(&self) -> Option<i32> {
         // HDF5 gives the number only in its text, and `of_file` follows its form.
@@ -83,6 +116,7 @@ pub(crate) fn grow<T: Copy + Default>(buffer: &mut Vec<T>, len: usize) -> Result
 struct LastError {
     text: CString,
     errno: i32,
+    kind: Option<ErrorKind>,
 }
 
 thread_local!(static LAST_ERROR: RefCell<LastError> = RefCell::default());
@@ -97,7 +131,9 @@ pub fn shielded<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
     });
     result.inspect_err(|error| {
         let text = CString::new(error.to_string()).unwrap_or_default();
-        _ = LAST_ERROR.try_with(|last| last.replace(LastError { text, errno: error.errno().unwrap_or(0) }));
+        _ = LAST_ERROR.try_with(|last| {
+            last.replace(LastError { text, errno: error.errno().unwrap_or(0), kind: Some(error.kind()) })
+        });
     })
 }
 
@@ -109,4 +145,9 @@ pub fn last_error() -> *const c_char {
 /// The [`Error::errno`] of this thread's latest failure, or 0.
 pub fn last_errno() -> i32 {
     LAST_ERROR.try_with(|last| last.borrow().errno).unwrap_or(0)
+}
+
+/// The kind of this thread's latest failure.
+pub fn last_kind() -> Option<ErrorKind> {
+    LAST_ERROR.try_with(|last| last.borrow().kind).ok()?
 }

@@ -1,38 +1,48 @@
 //! The ZFP filter for HDF5 (id 32013), on the GPU and on fast CPU code.
 //!
-//! The modules that this documentation hides serve `libh5zzfp`, the tests and the benchmarks. They are no interface,
-//! and may change in any release.
+//! [`ChunkCodec`] codes chunks with no HDF5 present. The feature `hdf5` adds the filter and direct
+//! calls for `hdf5-metno` datasets.
+// Much of the crate is reached only through `libh5zzfp`, which turns this feature on.
+#![cfg_attr(not(feature = "internal"), allow(dead_code, unused_imports))]
 
 #[cfg(target_endian = "big")]
 compile_error!("h5zfp reads and writes big-endian files, but runs on little-endian machines only");
 
-#[doc(hidden)]
-pub mod cpu;
-#[doc(hidden)]
-pub mod dataset;
-#[doc(hidden)]
-pub mod difference;
-#[doc(hidden)]
-pub mod engine;
-#[doc(hidden)]
-pub mod error;
-#[doc(hidden)]
-pub mod format;
-#[doc(hidden)]
-pub mod gpu;
-#[doc(hidden)]
-pub mod hdf5;
+mod array;
+mod chunk;
+mod codec;
+mod cpu;
+mod dataset;
+mod engine;
+mod error;
+mod format;
+mod gpu;
+mod hdf5;
 mod log;
 mod platform;
-#[doc(hidden)]
-pub mod settings;
+mod pool;
+mod settings;
 
+pub use chunk::ChunkCodec;
 #[cfg(feature = "hdf5")]
 pub use dataset::metno::{Value, read, read_into, register, with_zfp, write};
 pub use engine::{Counts, Stats, stats};
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, Result};
 pub use format::{Mode, Params};
 pub use settings::{Backend, backend, set_backend};
+
+/// What `libh5zzfp`, the tests and the benchmarks use. It is no interface, and may change in any release.
+#[cfg(feature = "internal")]
+pub mod internal {
+    macro_rules! expose {
+        ($($module:ident),*) => {$(
+            pub mod $module {
+                pub use crate::$module::*;
+            }
+        )*};
+    }
+    expose!(array, codec, cpu, dataset, engine, error, format, gpu, hdf5, platform, pool, settings);
+}
 
 /// Locks a mutex whose content stays sound if a holder panics.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

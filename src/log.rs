@@ -1,22 +1,10 @@
 //! Messages on standard error, as `H5ZFP_LOG` allows.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verbosity {
-    Off,
-    Warn,
-    Info,
-    Debug,
-}
-
-pub fn write(message: std::fmt::Arguments) {
-    crate::platform::write_stderr(&format!("h5zfp: {message}\n"));
-}
-
 /// `log!(Warn, "...")` prints a line at that verbosity or above.
 macro_rules! log {
     ($level:ident, $($text:tt)*) => {
-        if $crate::settings::settings().log >= $crate::log::Verbosity::$level {
-            $crate::log::write(format_args!($($text)*));
+        if $crate::settings::settings().log >= $crate::settings::Verbosity::$level {
+            $crate::platform::say(format_args!($($text)*));
         }
     };
 }

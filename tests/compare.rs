@@ -1,9 +1,9 @@
 //! The reduction behind `h5zfp compare`, on the CPU and on a real or simulated GPU, against plain float64.
 
-use h5zfp::cpu::pool;
-use h5zfp::difference::{Cell, Difference};
-use h5zfp::engine::compare_on_cpu;
-use h5zfp::gpu::{self, Device};
+use h5zfp::internal::array::difference::{Cell, Difference};
+use h5zfp::internal::cpu;
+use h5zfp::internal::gpu::{self, Device};
+use h5zfp::internal::pool;
 use oracle::ours::device;
 
 const FILL: f32 = 1e20;
@@ -11,7 +11,7 @@ const FILL: f32 = 1e20;
 /// The result of each backend that there is.
 fn everywhere<T: Cell>(original: &[T], copy: &[T], missing: &[T]) -> Vec<Difference> {
     let on_gpu = (T::IS_FLOAT && Device::chosen().is_ok()).then(|| gpu::compare(original, copy, missing).unwrap());
-    [compare_on_cpu(original, copy, missing, 16)].into_iter().chain(on_gpu).collect()
+    [cpu::compare(original, copy, missing, 16)].into_iter().chain(on_gpu).collect()
 }
 
 /// A number from -1 to 1 that depends on `index` alone.
@@ -128,13 +128,13 @@ fn cells_without_a_value_match_or_are_counted() {
 
 #[test]
 fn large_integers_differ_exactly() {
-    let found = compare_on_cpu(&[i64::MAX, i64::MIN + 3], &[i64::MAX - 1, i64::MIN], &[], 1);
+    let found = cpu::compare(&[i64::MAX, i64::MIN + 3], &[i64::MAX - 1, i64::MIN], &[], 1);
     assert_eq!((found.largest, found.bias), (3.0, -2.0));
-    assert_eq!(compare_on_cpu(&[0, u64::MAX], &[u64::MAX, u64::MAX], &[], 1).largest, u64::MAX as f64);
+    assert_eq!(cpu::compare(&[0, u64::MAX], &[u64::MAX, u64::MAX], &[], 1).largest, u64::MAX as f64);
 }
 
 #[test]
 fn threads_do_not_change_the_result() {
     let (original, copy): (Vec<_>, Vec<_>) = (0..200_000).map(pair).unzip();
-    assert_eq!(compare_on_cpu(&original, &copy, &[FILL], 1), compare_on_cpu(&original, &copy, &[FILL], 7));
+    assert_eq!(cpu::compare(&original, &copy, &[FILL], 1), cpu::compare(&original, &copy, &[FILL], 7));
 }

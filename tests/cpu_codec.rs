@@ -1,8 +1,10 @@
 //! Every level of the CPU codec, on any number of threads, against LLNL's library.
 
 use h5zfp::Error;
-use h5zfp::cpu::{Codec, Level};
-use h5zfp::format::{Header, Mode, Scalar, Shape, Window};
+use h5zfp::internal::array::Window;
+use h5zfp::internal::codec::Codec;
+use h5zfp::internal::format::{Header, Mode, Scalar, Shape};
+use h5zfp::internal::platform::Level;
 use oracle::cases::{self, Rng, for_seeds};
 use oracle::ours::{at_each_level, decode, encode};
 

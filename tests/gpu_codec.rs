@@ -1,11 +1,11 @@
 //! The kernels against LLNL's library and the CPU codec, on a GPU or on the simulated one in `fake_cuda`.
 
-use std::mem::MaybeUninit;
-
 use h5zfp::Result;
-use h5zfp::cpu::Codec;
-use h5zfp::format::{Header, Mode, Scalar, Shape, Window};
-use h5zfp::gpu::{self, Chunk, Device, DeviceArray};
+use h5zfp::internal::array::{Access, Axis, Layout, Memory, View, ViewMut, Window};
+use h5zfp::internal::codec::{Codec, Content, Decoding, Storage, Stored};
+use h5zfp::internal::cpu;
+use h5zfp::internal::format::{Header, Mode, Scalar, Shape};
+use h5zfp::internal::gpu::{self, Device, DeviceArray};
 use oracle::cases::{self, Rng, for_seeds};
 use oracle::ours::{self, device};
 
@@ -19,10 +19,27 @@ fn scaled(device: &Device, count: u64) -> u64 {
 }
 
 fn decode(codec: &Codec, chunk: &[u8]) -> Result<Vec<u8>> {
-    let mut values = vec![MaybeUninit::new(0xa5); codec.header.chunk_bytes()];
-    gpu::decode_chunk(codec, chunk, &mut values, 1)?;
-    // SAFETY: every byte was initialised above.
-    Ok(unsafe { values.assume_init_ref() }.to_vec())
+    let (storage, window) = (&Storage::plain(*codec), Window::whole(&codec.header.shape));
+    let mut values = vec![0xa5; codec.header.chunk_bytes()];
+    let into = ViewMut::dense(&mut values, storage.element, window.counts());
+    let job = Decoding { storage, content: Content::Coded(Stored::borrowed(chunk)), window, into };
+    gpu::decode(Device::chosen()?, &mut [job], 1)?;
+    Ok(values)
+}
+
+/// `None` if the chunk is left to the CPU.
+fn encode(codec: &Codec, values: View) -> Option<Vec<u8>> {
+    gpu::encode(Device::chosen().unwrap(), codec, &[values]).unwrap().remove(0)
+}
+
+/// The cells of `window` in a device's array, from byte `offset` on.
+fn layout_in(array: &DeviceArray, offset: usize, codec: &Codec, window: &Window) -> Layout {
+    let memory = Memory::Device(array.device.ordinal);
+    Layout::dense(memory, array.address as usize + offset, codec.element(), window.counts())
+}
+
+fn download(array: &DeviceArray, offset: usize, bytes: usize) -> Vec<u8> {
+    array.device.with_queue(|queue| Ok(queue.fetch::<u8>(array.address + offset as u64, bytes)?.to_vec())).unwrap()
 }
 
 fn decode_on_cpu(codec: &Codec, chunk: &[u8]) -> Result<Vec<u8>> {
@@ -31,7 +48,7 @@ fn decode_on_cpu(codec: &Codec, chunk: &[u8]) -> Result<Vec<u8>> {
 
 fn check_against_zfp(codec: &Codec, values: &[u8]) {
     let theirs = oracle::encode(&codec.header, values);
-    let ours = gpu::encode_chunk(codec, values).unwrap().expect("ordinary values need no guard");
+    let ours = encode(codec, ours::whole(codec, values)).expect("ordinary values need no guard");
     assert!(theirs.equals(&ours), "stream of {codec:?}");
     assert!(
         decode(codec, &ours).unwrap() == oracle::decode(&codec.header, codec.round_last, &ours),
@@ -102,7 +119,7 @@ fn the_gpu_encodes_what_needs_no_trailer_and_decodes_trailers() {
         let mut codec = Codec { trailer: rng.u8(..4) > 0, ..random_codec(rng, 10_000) };
         let values = cases::awkward_values(rng, &mut codec.header);
         let expected = ours::encode(&codec, &values, 1);
-        match gpu::encode_chunk(&codec, &values).unwrap() {
+        match encode(&codec, ours::whole(&codec, &values)) {
             Some(bits) => {
                 assert!(bits == expected, "stream of {codec:?}");
                 taken += 1
@@ -114,20 +131,8 @@ fn the_gpu_encodes_what_needs_no_trailer_and_decodes_trailers() {
     assert!(declined > taken / 10 && taken > declined / 10, "{declined} {taken}");
 }
 
-/// Uploads streams, and returns where each lies.
-fn upload(lane: &mut gpu::Lane, streams: &[&[u8]]) -> Result<Vec<std::ops::Range<usize>>> {
-    let (mut all, mut places) = (Vec::new(), Vec::new());
-    for stream in streams {
-        places.push(all.len()..all.len() + stream.len());
-        all.extend(*stream);
-        all.resize(all.len().next_multiple_of(16), 0xff);
-    }
-    lane.streams(all.len())?.copy_from_slice(&all);
-    lane.upload_streams(all.len()).map(|_| places)
-}
-
 #[test]
-fn a_batch_of_windows_lands_in_a_strided_array() {
+fn a_batch_of_windows_lands_in_a_strided_array_by_scan_or_by_index() {
     let Some(device) = device() else { return };
     for_seeds(scaled(device, 1800), |rng| {
         let mut codec = Codec { trailer: true, ..random_codec(rng, 10_000) };
@@ -136,11 +141,7 @@ fn a_batch_of_windows_lands_in_a_strided_array() {
         let (header, width) = (codec.header, codec.header.scalar.bytes());
         let streams: Vec<_> = values.iter().map(|values| ours::encode(&codec, values, 1)).collect();
         let shrink = |rng: &mut Rng| {
-            Window(
-                first
-                    .0
-                    .map(|axis| h5zfp::format::Axis { count: rng.usize(axis.count.div_ceil(2)..=axis.count), ..axis }),
-            )
+            Window(first.0.map(|axis| Axis { count: rng.usize(axis.count.div_ceil(2)..=axis.count), ..axis }))
         };
         let windows: Vec<_> = (0..count).map(|_| shrink(rng)).collect();
 
@@ -163,21 +164,22 @@ fn a_batch_of_windows_lands_in_a_strided_array() {
         }
 
         let array = DeviceArray::new(device, expected.len()).unwrap();
-        let found = device.with_lane(|lane| {
-            let places = upload(lane, &streams.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
-            let chunk = |index: usize| Chunk {
-                stream: places[index].clone(),
-                window: windows[index],
-                cells: array.address + (index * slab * width) as u64,
-            };
+        // SAFETY: the array has that many bytes.
+        device.with_queue(|queue| unsafe { queue.fill(array.address, expected.len(), 0x5a) }).unwrap();
+        let survey =
+            |stream: &Vec<u8>| cpu::survey(&codec, &Stored::borrowed(stream), &mut Default::default()).unwrap();
+        let surveys: Vec<_> = if rng.bool() { streams.iter().map(survey).collect() } else { Vec::new() };
+        let (storage, strides) = (&Storage::plain(codec), strides.map(|stride| stride as isize));
+        let job = |index: usize| {
+            let window = windows[index];
+            let content = Content::Coded(Stored { survey: surveys.get(index), ..Stored::borrowed(&streams[index]) });
             // SAFETY: each slab holds its window at these strides.
-            unsafe {
-                lane.fill(array.address, expected.len(), 0x5a)?;
-                lane.decode(&codec, &(0..count).map(chunk).collect::<Vec<_>>(), strides.map(|stride| stride as isize))?;
-            }
-            Ok(lane.fetch::<u8>(array.address, expected.len())?.to_vec())
-        });
-        assert!(found.unwrap() == expected, "{codec:?} {windows:?} {strides:?}");
+            let into =
+                unsafe { ViewMut::new(Layout { strides, ..layout_in(&array, index * slab * width, &codec, &window) }) };
+            Decoding { storage, content, window, into }
+        };
+        gpu::decode(device, &mut (0..count).map(job).collect::<Vec<_>>(), 1).unwrap();
+        assert!(download(&array, 0, expected.len()) == expected, "{codec:?} {windows:?} {strides:?}");
     });
 }
 
@@ -190,20 +192,16 @@ fn thousands_of_small_chunks_in_one_launch() {
     let streams: Vec<_> = (0..count)
         .map(|_| oracle::encode(&header, &cases::to_bytes(&header, &cases::ordinary_cells(rng, &header))))
         .collect();
-    let found = device.with_lane(|lane| {
-        let (places, cells) = (
-            upload(lane, &streams.iter().map(|stream| stream.bytes()).collect::<Vec<_>>())?,
-            lane.cells(count * bytes)?,
-        );
-        let chunks =
-            places.into_iter().zip((cells..).step_by(bytes)).map(|(stream, cells)| Chunk { stream, window, cells });
-        // SAFETY: the lane's buffer holds all chunks end to end.
-        unsafe { lane.decode(&Codec::new(header), &chunks.collect::<Vec<_>>(), window.dense_strides()) }?;
-        Ok(lane.fetch::<u8>(cells, count * bytes)?.to_vec())
+    let (storage, mut found) = (&Storage::plain(Codec::new(header)), vec![0; count * bytes]);
+    let jobs = streams.iter().zip(found.chunks_mut(bytes)).map(|(stream, values)| Decoding {
+        storage,
+        content: Content::Coded(Stored::borrowed(stream.bytes())),
+        window,
+        into: ViewMut::dense(values, storage.element, window.counts()),
     });
+    gpu::decode(device, &mut jobs.collect::<Vec<_>>(), 1).unwrap();
     assert!(
-        found.unwrap()
-            == streams.iter().flat_map(|stream| oracle::decode(&header, false, stream.bytes())).collect::<Vec<_>>()
+        found == streams.iter().flat_map(|stream| oracle::decode(&header, false, stream.bytes())).collect::<Vec<_>>()
     );
 }
 
@@ -218,17 +216,15 @@ fn offsets_reach_beyond_4_gib() {
     let expected = oracle::decode(&header, false, stream.bytes());
     // The last planes lie more than 2^32 cells, and 16 GiB, from the first.
     let (array, strides) = (DeviceArray::new(device, 16 * PLANE).unwrap(), [1, 16, PLANE as isize / 4, 0]);
-    let again = device.with_lane(|lane| {
-        let stream = upload(lane, &[stream.bytes()])?.remove(0);
-        // SAFETY: the array holds 16 planes that far apart.
-        unsafe { lane.decode(&codec, &[Chunk { stream, window, cells: array.address }], strides) }?;
-        for (z, plane) in expected.chunks(1024).enumerate() {
-            assert!(lane.fetch::<u8>(array.address + (z * PLANE) as u64, 1024)? == plane, "plane {z}");
-        }
-        // SAFETY: as above.
-        let stream =
-            unsafe { lane.encode(&Codec { trailer: false, ..codec }, &[array.address], strides) }?.remove(0).unwrap();
-        Ok(lane.download_streams(stream.end)?.to_vec())
-    });
+    let layout = Layout { strides, ..layout_in(&array, 0, &codec, &window) };
+    // SAFETY: the array holds 16 planes that far apart.
+    let into = unsafe { ViewMut::new(layout) };
+    let content = Content::Coded(Stored::borrowed(stream.bytes()));
+    gpu::decode(device, &mut [Decoding { storage: &Storage::plain(codec), content, window, into }], 1).unwrap();
+    for (z, plane) in expected.chunks(1024).enumerate() {
+        assert!(download(&array, z * PLANE, 1024) == plane, "plane {z}");
+    }
+    // SAFETY: the same cells have just been written, and nothing changes them.
+    let again = encode(&Codec { trailer: false, ..codec }, unsafe { View::new(layout) });
     assert!(oracle::encode(&header, &expected).equals(&again.unwrap()));
 }

@@ -4,8 +4,10 @@
 mod promise;
 
 use h5zfp::Error;
-use h5zfp::cpu::{Codec, Level, Target};
-use h5zfp::format::{Header, Mode, Scalar, Shape, Window};
+use h5zfp::internal::array::Window;
+use h5zfp::internal::codec::Codec;
+use h5zfp::internal::format::{Header, Mode, Scalar, Shape};
+use h5zfp::internal::platform::Level;
 use oracle::cases::{self, Rng, for_seeds};
 use oracle::fields::Field;
 use oracle::ours::{self, at_each_level};
@@ -17,7 +19,7 @@ fn encode(header: Header, values: &[u8]) -> Vec<u8> {
 
 fn decode(header: Header, chunk: &[u8]) -> h5zfp::Result<Vec<u64>> {
     let mut values = vec![0; header.chunk_bytes()];
-    Codec::new(header).decode(chunk, &mut Target::dense(&header, Window::whole(&header.shape), &mut values), 1)?;
+    ours::decode_into(&Codec::new(header), chunk, Window::whole(&header.shape), 1, &mut values)?;
     Ok(cases::to_cells(&header, &values))
 }
 
@@ -58,10 +60,13 @@ fn the_tolerance_holds_at_every_count_of_planes() {
         let top = if rng.u8(..8) == 0 { scalar.exponent_bias() } else { rng.i32(-scalar.exponent_bias()..40) };
         let edges = [2 * shape.rank() as i32 + 1, 26, 57, rng.i32(0..70)];
         let planes = edges[rng.usize(..4)] + rng.i32(-2..=2);
-        let tolerance = h5zfp::format::power_of_two((top + 3 + 2 * shape.rank() as i32 - planes).clamp(-1073, 800));
+        let tolerance =
+            h5zfp::internal::format::power_of_two((top + 3 + 2 * shape.rank() as i32 - planes).clamp(-1073, 800));
         let header = Header::new(scalar, shape, Mode::Accuracy(tolerance)).unwrap();
         let mut value = || {
-            (1.9999 - rng.f64().powi(3) * 1.9) * h5zfp::format::power_of_two(top) * if rng.bool() { 1.0 } else { -1.0 }
+            (1.9999 - rng.f64().powi(3) * 1.9)
+                * h5zfp::internal::format::power_of_two(top)
+                * if rng.bool() { 1.0 } else { -1.0 }
         };
         let cells: Vec<u64> = (0..shape.cells()).map(|_| scalar.nearest(value())).collect();
         let read = decode(header, &encode(header, &cases::to_bytes(&header, &cells))).unwrap();

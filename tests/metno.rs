@@ -16,17 +16,15 @@ fn create<T: H5Type>(file: &File, name: &str, mode: Mode) -> Dataset {
 }
 
 /// A file that `fill` has written, opened anew for reading. It has no name any more.
-fn written(name: &str, fill: impl FnOnce(&File)) -> File {
-    let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}.h5", std::process::id()));
+fn written(fill: impl FnOnce(&File)) -> File {
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     fill(&File::create(&path).unwrap());
-    let file = File::open(&path).unwrap();
-    std::fs::remove_file(path).unwrap();
-    file
+    File::open(&path).unwrap()
 }
 
 #[test]
 fn reads_equal_those_through_the_filter() {
-    let file = written("reads", |file| create::<f32>(file, "v", Mode::Accuracy(0.01)).write(&waves()).unwrap());
+    let file = written(|file| create::<f32>(file, "v", Mode::Accuracy(0.01)).write(&waves()).unwrap());
     let dataset = file.dataset("v").unwrap();
     let expected: Array3<f32> = dataset.read().unwrap();
     assert!(expected != waves() && (&expected - &waves()).iter().all(|error| error.abs() <= 0.01));
@@ -44,7 +42,7 @@ fn reads_equal_those_through_the_filter() {
 
 #[test]
 fn writes_equal_those_through_the_filter() {
-    let file = written("writes", |file| {
+    let file = written(|file| {
         create::<f32>(file, "filter", Mode::Rate(8.0)).write(&waves()).unwrap();
         h5zfp::write(&create::<f32>(file, "direct", Mode::Rate(8.0)), .., waves().view().into_dyn()).unwrap();
     });
@@ -55,7 +53,7 @@ fn writes_equal_those_through_the_filter() {
 
 #[test]
 fn a_part_is_written_and_integers_saturate() {
-    let file = written("integers", |file| {
+    let file = written(|file| {
         let values = arr2(&[[-900, -3], [7, 900]]).into_dyn();
         h5zfp::write(&create::<i32>(file, "v", Mode::Reversible), (7..9, 8..10, 1), values.view()).unwrap();
     });
@@ -68,7 +66,7 @@ fn refusals_name_their_cause() {
     let check = |result: h5zfp::Result<()>, cause: &str| {
         assert!(matches!(&result, Err(Error::Refused(text)) if text.contains(cause)), "{result:?}");
     };
-    let file = written("refusals", |file| {
+    let file = written(|file| {
         let dataset = create::<f64>(file, "v", Mode::Reversible);
         check(h5zfp::write(&dataset, .., waves().view().into_dyn()), "holds float32 and the dataset float64");
     });

@@ -1,7 +1,8 @@
 //! Turns a fuzzer's bytes into headers and chunks. Every string of bytes means something.
 
-use h5zfp::cpu::{Codec, Level};
-use h5zfp::format::{Header, Mode, Scalar, Shape};
+use h5zfp::internal::codec::Codec;
+use h5zfp::internal::format::{Header, Mode, Scalar, Shape};
+use h5zfp::internal::platform::Level;
 use oracle::cases::{self, Rng};
 
 pub struct Input<'a>(pub &'a [u8]);

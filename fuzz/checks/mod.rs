@@ -5,8 +5,10 @@
 mod input;
 mod promise;
 
-use h5zfp::cpu::{Codec, Level};
-use h5zfp::format::{Header, Request, Scalar, Shape, Window, trailer};
+use h5zfp::internal::array::Window;
+use h5zfp::internal::codec::Codec;
+use h5zfp::internal::format::{Header, Request, Scalar, Shape, trailer};
+use h5zfp::internal::platform::Level;
 use input::Input;
 use oracle::cases;
 use oracle::ours::{at_each_level, decode, encode};

@@ -1,6 +1,6 @@
 //! What a mode promises, stated apart from the code that keeps the promise.
 
-use h5zfp::format::Header;
+use h5zfp::internal::format::Header;
 
 /// Whether `read` is what the mode promises for `cell`.
 pub fn keeps_promise(header: &Header, cell: u64, read: u64) -> bool {

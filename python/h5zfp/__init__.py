@@ -14,13 +14,14 @@ from ._backend import get_backend, set_backend, stats
 from ._device_array import DeviceArray
 from ._direct import read, write
 from ._info import info
-from ._library import GpuError
+from ._library import DamagedError, GpuError
 from ._plugin import PLUGIN_PATH, register
 from ._zfp import FILTER_ID, Zfp
 
 __all__ = [
     "FILTER_ID",
     "PLUGIN_PATH",
+    "DamagedError",
     "DeviceArray",
     "GpuError",
     "Zfp",

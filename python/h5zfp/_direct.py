@@ -35,7 +35,7 @@ def read(dataset: h5py.Dataset, selection: Any = ..., *, device: Any = None, dty
 
     Raises:
         GpuError: The call needs a GPU and can use none.
-        OSError: The file is damaged.
+        OSError: The file cannot be read. If a chunk is damaged, this is a `DamagedError`.
     """
     on_cuda, ordinal = _device_named(device)
     with phil:

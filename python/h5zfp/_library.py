@@ -7,11 +7,15 @@ import h5py
 
 from .h5zzfp import ffi, lib
 
-__all__ = ["HDF5", "GpuError", "check", "ffi", "last_error", "lib"]
+__all__ = ["HDF5", "DamagedError", "GpuError", "check", "ffi", "last_error", "lib"]
 
 
 class GpuError(RuntimeError):
     """A call needed a GPU, and could use none."""
+
+
+class DamagedError(OSError):
+    """The stored bytes are not what a writer left."""
 
 
 _EXCEPTIONS: dict[int, type[BaseException]] = {
@@ -19,6 +23,7 @@ _EXCEPTIONS: dict[int, type[BaseException]] = {
     lib.H5ZFP_REFUSED: ValueError,
     lib.H5ZFP_NO_GPU: GpuError,
     lib.H5ZFP_NO_MEMORY: MemoryError,
+    lib.H5ZFP_DAMAGED: DamagedError,
 }
 
 
@@ -32,7 +37,7 @@ def check(status: int) -> None:
     if status < 0 and (errno := lib.h5zfp_last_errno()):
         raise OSError(errno, last_error())
     if status < 0:
-        raise _EXCEPTIONS.get(status, OSError)(last_error())
+        raise _EXCEPTIONS.get(lib.h5zfp_last_error_kind(), OSError)(last_error())
 
 
 def _hdf5_of(library: str) -> Any:

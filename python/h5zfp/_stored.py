@@ -1,13 +1,14 @@
 """A dataset's chunks as they are stored."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import h5py
+import numpy as np
+from h5py._objects import phil
 
 from ._header import filters_of
-from ._library import check, ffi, lib
+from ._library import HDF5, check, ffi, lib
 from ._zfp import FILTER_ID
 
 
@@ -20,30 +21,27 @@ def stored_bytes(dataset: h5py.Dataset) -> int:
 
 def stored_origins(dataset: h5py.Dataset) -> list[tuple[int, ...]]:
     """Where each chunk that has been written starts, in C order."""
-    return sorted(origin for origin, _, _ in stored_chunks(dataset))
+    expected, found = dataset.id.get_num_chunks(), ffi.new("size_t *")
+    numbers = np.empty(expected, np.uintp)
+    with phil:
+        check(lib.h5zfp_list_chunks_in(HDF5, dataset.id.id, ffi.from_buffer("size_t[]", numbers), expected, found))
+    if found[0] < expected:
+        raise OSError(f"{expected - found[0]} of the dataset's chunks cannot be read")
+    if not expected:
+        return []
+    grid = [-(-size // side) for size, side in zip(dataset.shape, dataset.chunks, strict=True)]
+    origins = np.transpose(np.unravel_index(numbers.astype(np.intp), grid)) * dataset.chunks
+    return list(map(tuple, origins.tolist()))
 
 
 def stored_chunks(dataset: h5py.Dataset) -> Iterator[tuple[tuple[int, ...], int, bytes]]:
     """The origin, the mask of skipped filters and the bytes of each chunk that has been written."""
-    origins, left = _possible_origins(dataset), dataset.id.get_num_chunks()
-    while left and (origin := next(origins, None)):
+    for origin in stored_origins(dataset):
         try:
             skipped, chunk = dataset.id.read_direct_chunk(origin)
-        except (OSError, RuntimeError):
-            continue
-        left -= 1
+        except RuntimeError as error:
+            raise OSError(f"the chunk at {origin} cannot be read: {error}") from None
         yield origin, skipped, chunk
-    if left:
-        raise OSError(f"{left} of the dataset's chunks cannot be read")
-
-
-def _possible_origins(dataset: h5py.Dataset) -> Iterator[tuple[int, ...]]:
-    # HDF5's list can have wrong origins if a later axis than the first is unlimited, and old releases have no list.
-    if None in dataset.maxshape[1:] or not hasattr(dataset.id, "chunk_iter"):
-        return itertools.product(*map(range, itertools.repeat(0), dataset.shape, dataset.chunks))
-    origins: list[tuple[int, ...]] = []
-    dataset.id.chunk_iter(lambda chunk: origins.append(chunk.chunk_offset))
-    return iter(origins)
 
 
 def has_trailers(dataset: h5py.Dataset, on_read: Callable[[int], Any]) -> bool | None:

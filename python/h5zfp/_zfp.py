@@ -1,15 +1,19 @@
 """The `compression=` argument."""
 
-import struct
 from typing import Any
 
 import h5py
 import numpy as np
 
+from ._elements import ELEMENTS
+from ._library import check, ffi, lib
+
 FILTER_ID = 32013
 """ZFP's number among HDF5's filters."""
 
-_NO_LIMITS = {"minbits": 1, "maxbits": 16658, "maxprec": 64, "minexp": -1074}
+MODE_NUMBERS = {"rate": 1, "precision": 2, "accuracy": 3, "expert": 4, "reversible": 5}
+LIMITS = ("minbits", "maxbits", "maxprec", "minexp")
+"""The arguments of expert mode."""
 
 
 class Zfp(h5py.filters.FilterRefBase):
@@ -50,14 +54,11 @@ class Zfp(h5py.filters.FilterRefBase):
         limits = _given(minbits=minbits, maxbits=maxbits, maxprec=maxprec, minexp=minexp)
         if len(modes) + bool(limits) > 1:
             raise ValueError(f"Zfp takes one mode, and these conflict: {', '.join(modes | limits)}")
-        if limits and (absent := [name for name in _NO_LIMITS if name not in limits]):
+        if limits and (absent := [name for name in LIMITS if name not in limits]):
             raise ValueError(f"Zfp's expert mode also needs {', '.join(absent)}")
 
         self._config = modes | limits | _given(missing=missing)
-        if missing is None:
-            self.filter_options = _mode_words(modes | limits)
-        else:
-            self.filter_options = _mode_words(modes | limits or _NO_LIMITS) + _missing_words(missing)
+        self.filter_options = _cd_values(modes | limits, missing)
 
     def get_config(self) -> dict[str, Any]:
         """The arguments that were given."""
@@ -71,36 +72,39 @@ def _given(**arguments: Any) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
-def _mode_words(mode: dict[str, Any]) -> tuple[int, ...]:
-    """H5Z-ZFP's six `cd_values`, or none for no mode."""
-    match mode:
-        case {"rate": rate}:
-            return (1, 0, *_split("<d", float(rate)), 0, 0)
-        case {"precision": precision}:
-            return (2, 0, _word("precision", precision), 0, 0, 0)
-        case {"accuracy": tolerance}:
-            return (3, 0, *_split("<d", float(tolerance)), 0, 0)
-        case {"minbits": _}:
-            return (4, 0, *(_word(name, mode[name], signed=name == "minexp") for name in _NO_LIMITS))
-        case {"reversible": _}:
-            return (5, 0, 0, 0, 0, 0)
-    return ()
+def _cd_values(arguments: dict[str, Any], missing: Any) -> tuple[int, ...]:
+    mode = _mode(arguments) if arguments else ffi.NULL
+    missing_type, missing_bits = 0, ffi.NULL
+    if missing is not None:
+        value = _widened(missing)
+        missing_type, missing_bits = ELEMENTS[value.dtype.name].code, [int(value.view(np.uint64))]
+    packed = ffi.new("h5zfp_words *")
+    check(lib.h5zfp_pack_request(mode, missing_type, missing_bits, packed))
+    return tuple(packed.words[0 : packed.count])
 
 
-def _missing_words(missing: Any) -> tuple[int, ...]:
-    """The value, then its form: 0 for a double, 1 or 2 for a signed or unsigned integer, which a double may round."""
+def _mode(arguments: dict[str, Any]) -> Any:
+    """The `h5zfp_mode *` for one mode's arguments."""
+    mode = ffi.new("h5zfp_mode *")
+    for name, value in arguments.items():
+        mode.mode = MODE_NUMBERS["expert" if name in LIMITS else name]
+        if name in ("rate", "accuracy"):
+            setattr(mode, name, float(value))
+        elif name != "reversible":
+            setattr(mode, name, _word(name, value))
+    return mode
+
+
+def _widened(missing: Any) -> np.number[Any]:
+    """An integer stays one, since a double may round it."""
     value = np.asarray(missing).item()
     if isinstance(value, int) and -(2**63) <= value < 2**64:
-        return (*_split("<q", value), 1) if value < 0 else (*_split("<Q", value), 2)
-    return (*_split("<d", float(value)), 0)
+        return np.int64(value) if value < 0 else np.uint64(value)
+    return np.float64(float(value))
 
 
-def _split(layout: str, value: float) -> tuple[int, ...]:
-    return struct.unpack("<II", struct.pack(layout, value))
-
-
-def _word(name: str, value: float, signed: bool = False) -> int:
-    least = -(2**31) if signed else 0
+def _word(name: str, value: float) -> int:
+    least = -(2**31) if name == "minexp" else 0
     if not least <= value < least + 2**32:
         raise ValueError(f"Zfp's {name} is {value}; give {least} to {least + 2**32 - 1}")
-    return int(value) % 2**32
+    return int(value)

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use h5zfp::Error;
-use h5zfp::hdf5::Api;
+use h5zfp::internal::hdf5::Api;
 
 use crate::{required, status_of};
 
@@ -18,7 +18,7 @@ pub struct h5zfp_hdf5(pub(crate) Api);
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn h5zfp_hdf5_of_library(path: *const c_char, hdf5: Option<&mut *const h5zfp_hdf5>) -> c_int {
     status_of(|| {
-        // SAFETY: as above.
+        // SAFETY: it is not null, and the caller vouches for its terminator.
         let path = unsafe { CStr::from_ptr(required(path.as_ref(), "path")?) };
         let api =
             Api::of_library(path).ok_or_else(|| Error::Refused(format!("{path:?} is not loaded, or uses no HDF5")))?;
@@ -38,9 +38,9 @@ pub unsafe extern "C" fn h5zfp_hdf5_of_program(
 ) -> c_int {
     status_of(|| {
         let find = required(find, "find")?;
-        // SAFETY: as above.
+        // SAFETY: the caller vouches for the addresses that `find` gives.
         let linked = Box::leak(Box::new(h5zfp_hdf5(unsafe { Api::new(&|name| find(name.as_ptr())) })));
-        h5zfp::hdf5::bind_linked(&linked.0);
+        h5zfp::internal::hdf5::bind_linked(&linked.0);
         *required(hdf5, "hdf5")? = linked;
         Ok(())
     })

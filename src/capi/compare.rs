@@ -3,10 +3,11 @@
 
 use std::ffi::{c_int, c_void};
 
-use h5zfp::difference::{Cell, Difference};
-use h5zfp::format::Element;
+use h5zfp::internal::array::Element;
+use h5zfp::internal::array::difference::{Cell, Difference};
 use h5zfp::{Error, Result};
 
+use crate::arguments::element_numbered;
 use crate::{required, status_of};
 
 /// The fields of [`Difference`]. It starts as zeros.
@@ -29,10 +30,10 @@ unsafe fn compare<T: Cell>(arrays: [(*const c_void, usize); 3]) -> Result<Differ
     }
     let [original, copy, missing] = arrays.map(|(start, count)| match count {
         0 => &[],
-        // SAFETY: as above, and as just checked.
+        // SAFETY: the caller vouches for the values, and the pointer has just been checked.
         _ => unsafe { std::slice::from_raw_parts(start.cast::<T>(), count) },
     });
-    h5zfp::engine::compare(original, copy, missing)
+    h5zfp::internal::engine::compare(original, copy, missing)
 }
 
 /// Adds the difference of `copy` from `original` to `total`. The type is float32, float64, int64 or uint64.
@@ -51,9 +52,9 @@ pub unsafe extern "C" fn h5zfp_compare(
 ) -> c_int {
     status_of(|| {
         let (total, arrays) = (required(total, "total")?, [(original, count), (copy, count), (missing, missing_count)]);
-        // SAFETY: as above.
+        // SAFETY: the caller vouches for that many values of the type that it names.
         let more = unsafe {
-            match Element::all().find(|&element| element as c_int == r#type) {
+            match element_numbered(r#type) {
                 Some(Element::Float32) => compare::<f32>(arrays),
                 Some(Element::Float64) => compare::<f64>(arrays),
                 Some(Element::Int64) => compare::<i64>(arrays),

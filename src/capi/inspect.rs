@@ -3,12 +3,13 @@
 
 use std::ffi::{c_char, c_int};
 
-use h5zfp::format::trailer;
-use h5zfp::gpu::Device;
-use h5zfp::settings::settings;
+use h5zfp::Error;
+use h5zfp::internal::format::trailer;
+use h5zfp::internal::gpu::Device;
+use h5zfp::internal::hdf5::Dataset;
+use h5zfp::internal::settings::settings;
 
 use crate::binding::h5zfp_hdf5;
-use crate::properties::stored_header;
 use crate::{required, status_of};
 
 /// The CPU with its SIMD level and its threads, or a GPU with its name and its ordinal.
@@ -34,13 +35,18 @@ pub extern "C" fn h5zfp_get_cpu(cpu: Option<&mut h5zfp_processor>) -> c_int {
     })
 }
 
-/// Starts CUDA and gets the GPU that the settings choose, or fails with the reason why there is none.
+/// Starts CUDA and gets the GPU that the settings choose, or fails with the bare reason as its name.
 #[unsafe(no_mangle)]
 pub extern "C" fn h5zfp_get_gpu(gpu: Option<&mut h5zfp_processor>) -> c_int {
     status_of(|| {
-        let device = Device::chosen()?;
-        *required(gpu, "gpu")? = h5zfp_processor::new(&device.name, device.ordinal);
-        Ok(())
+        let gpu = required(gpu, "gpu")?;
+        let device = Device::chosen();
+        match &device {
+            Ok(device) => *gpu = h5zfp_processor::new(&device.name, device.ordinal),
+            Err(Error::Gpu(reason)) => *gpu = h5zfp_processor::new(reason, 0),
+            Err(_) => {}
+        }
+        device.map(drop)
     })
 }
 
@@ -59,7 +65,7 @@ pub extern "C" fn h5zfp_get_missing_in(
     missing: Option<&mut h5zfp_cells>,
 ) -> c_int {
     status_of(|| {
-        let hints = stored_header(&required(hdf5, "hdf5")?.0, dataset)?.map(|header| header.hints).unwrap_or_default();
+        let hints = required(hdf5, "hdf5")?.0.stored_header(dataset)?.map(|header| header.hints).unwrap_or_default();
         let cells = std::array::from_fn(|at| hints.missing().get(at).copied().unwrap_or(0));
         *required(missing, "missing")? = h5zfp_cells { cells, count: hints.missing().len() };
         Ok(())
@@ -73,15 +79,37 @@ pub extern "C" fn h5zfp_get_missing_in(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn h5zfp_has_trailer(chunk: *const u8, bytes: usize, answer: Option<&mut bool>) -> c_int {
     status_of(|| {
-        // SAFETY: as above.
+        // SAFETY: it is not null, and the caller vouches for that many bytes.
         let chunk =
             unsafe { std::slice::from_raw_parts(required((!chunk.is_null()).then_some(chunk), "chunk")?, bytes) };
         // Only bytes that end with a trailer's mark are neither a trailer nor stray, from wherever they are taken.
         let ends_like_one = bytes > 1 && (0..2).all(|start| trailer::is_present(&chunk[start..]) != Ok(false));
         if ends_like_one && !(0..bytes).rev().any(|start| trailer::is_present(&chunk[start..]) == Ok(true)) {
-            return Err(h5zfp::Error::Trailer("fails its checksum"));
+            return Err(Error::Trailer("fails its checksum"));
         }
         *required(answer, "answer")? = ends_like_one;
+        Ok(())
+    })
+}
+
+/// Gets the C-order numbers of a dataset's stored chunks, as far as there is `room`, and their count.
+///
+/// # Safety
+/// `numbers` has `room` entries.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn h5zfp_list_chunks_in(
+    hdf5: Option<&h5zfp_hdf5>,
+    dataset: i64,
+    numbers: *mut usize,
+    room: usize,
+    count: Option<&mut usize>,
+) -> c_int {
+    status_of(|| {
+        let stored = Dataset::open(&required(hdf5, "hdf5")?.0, dataset)?.stored_chunks()?;
+        let numbers = required(std::ptr::NonNull::new(numbers), "numbers")?;
+        // SAFETY: the caller vouches for the room, and no more is copied.
+        unsafe { numbers.as_ptr().copy_from_nonoverlapping(stored.as_ptr(), stored.len().min(room)) };
+        *required(count, "count")? = stored.len();
         Ok(())
     })
 }

@@ -2,9 +2,8 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use h5zfp::format::FILTER_ID;
-use h5zfp::hdf5::Api;
-use h5zfp::{Error, h5call};
+use h5zfp::Error;
+use h5zfp::internal::hdf5::Api;
 
 use crate::binding::h5zfp_hdf5;
 use crate::{required, status_of};
@@ -24,11 +23,7 @@ pub extern "C" fn h5zfp_register_everywhere() -> c_int {
 /// Unregisters the filter, which HDF5 refuses while an open dataset uses it.
 #[unsafe(no_mangle)]
 pub extern "C" fn h5zfp_unregister_in(hdf5: Option<&h5zfp_hdf5>) -> c_int {
-    status_of(|| {
-        let api = &required(hdf5, "hdf5")?.0;
-        // SAFETY: no pointers.
-        unsafe { h5call!(api, H5Zunregister(FILTER_ID)) }.map(drop)
-    })
+    status_of(|| required(hdf5, "hdf5")?.0.unregister())
 }
 
 /// Returns `H5ZFP_REFUSED`, and leaves `cause` for `h5zfp_last_error`.
@@ -38,7 +33,7 @@ pub extern "C" fn h5zfp_unregister_in(hdf5: Option<&h5zfp_hdf5>) -> c_int {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn h5zfp_refuse(cause: *const c_char) -> c_int {
     status_of(|| {
-        // SAFETY: as above.
+        // SAFETY: it is not null, and the caller vouches for its terminator.
         let cause = unsafe { CStr::from_ptr(required(cause.as_ref(), "cause")?) };
         Err(Error::Refused(cause.to_string_lossy().into()))
     })

@@ -11,5 +11,5 @@ pub extern "C" fn H5PLget_plugin_type() -> c_int {
 /// The filter's `H5Z_class2_t`.
 #[unsafe(no_mangle)]
 pub extern "C" fn H5PLget_plugin_info() -> *const c_void {
-    (&raw const h5zfp::hdf5::FILTER_CLASS).cast()
+    (&raw const h5zfp::internal::hdf5::FILTER_CLASS).cast()
 }

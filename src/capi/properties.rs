@@ -3,10 +3,12 @@
 
 use std::ffi::{c_int, c_uint};
 
-use h5zfp::format::{FILTER_ID, Header, Number, Request};
-use h5zfp::hdf5::{Api, Hid};
-use h5zfp::{Error, Mode, Params, Result, h5call};
+use h5zfp::internal::array::Element;
+use h5zfp::internal::format::{Header, Number, Request};
+use h5zfp::internal::hdf5::Hid;
+use h5zfp::{Error, Mode, Params, Result};
 
+use crate::arguments::element_numbered;
 use crate::binding::h5zfp_hdf5;
 use crate::{required, status_of};
 
@@ -60,24 +62,40 @@ pub extern "C" fn h5zfp_set_mode_in(hdf5: Option<&h5zfp_hdf5>, list: i64, mode: 
 #[unsafe(no_mangle)]
 pub extern "C" fn h5zfp_get_mode_in(hdf5: Option<&h5zfp_hdf5>, dataset: i64, mode: Option<&mut h5zfp_mode>) -> c_int {
     status_of(|| {
-        let header = stored_header(&required(hdf5, "hdf5")?.0, dataset)?;
+        let header = required(hdf5, "hdf5")?.0.stored_header(dataset)?;
         *required(mode, "mode")? = header.map(h5zfp_mode::stored).unwrap_or_default();
         Ok(())
     })
 }
 
-pub(crate) fn stored_header(api: &Api, dataset: Hid) -> Result<Option<Header>> {
-    // SAFETY: no pointers, and the list that is closed is our own copy.
-    let filters = unsafe {
-        let list = h5call!(api, H5Dget_create_plist(dataset))?;
-        let filters = api.filters(list);
-        h5call!(api, H5Idec_ref(list))?;
-        filters?
-    };
-    // An optional filter that could not take the data has no header.
-    let ours = filters.iter().find(|filter| filter.id == FILTER_ID);
-    let applied = ours.filter(|filter| !filter.is_optional() || Header::is_stored(&filter.words));
-    applied.map(|filter| Header::parse(&filter.words)).transpose()
+/// The `cd_values` to pass when a dataset is created.
+#[repr(C)]
+pub struct h5zfp_words {
+    pub words: [u32; 16],
+    pub count: usize,
+}
+
+/// Packs a mode, and a missing value of type float64, int64 or uint64. Either may be null.
+/// It serves the Python package, and is in no C header.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_pack_request(
+    mode: Option<&h5zfp_mode>,
+    missing_type: c_int,
+    missing_bits: Option<&u64>,
+    packed: Option<&mut h5zfp_words>,
+) -> c_int {
+    status_of(|| {
+        let missing = missing_bits.map(|&bits| match element_numbered(missing_type) {
+            Some(Element::Int64) => Number::Integer(bits.cast_signed().into()),
+            Some(Element::UInt64) => Number::Integer(bits.into()),
+            _ => Number::Float(f64::from_bits(bits)),
+        });
+        let words = Request::pack(mode.map(h5zfp_mode::requested).transpose()?, missing);
+        let packed = required(packed, "packed")?;
+        packed.words[..words.len()].copy_from_slice(&words);
+        packed.count = words.len();
+        Ok(())
+    })
 }
 
 /// Names the value that means "missing" in datasets created with this list.

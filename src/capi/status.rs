@@ -57,11 +57,17 @@ pub extern "C" fn h5zfp_get_backend() -> c_int {
 /// Why this thread's latest failed call, or filter callback, failed. The text lasts until its next failure.
 #[unsafe(no_mangle)]
 pub extern "C" fn h5zfp_last_error() -> *const c_char {
-    h5zfp::error::last_error()
+    h5zfp::internal::error::last_error()
 }
 
 /// The operating system's number for that failure, or 0 if it was not a failure of a file.
 #[unsafe(no_mangle)]
 pub extern "C" fn h5zfp_last_errno() -> c_int {
-    h5zfp::error::last_errno()
+    h5zfp::internal::error::last_errno()
+}
+
+/// The kind of that failure: its status, or `H5ZFP_DAMAGED`. It is 0 if there has been none.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_last_error_kind() -> c_int {
+    h5zfp::internal::error::last_kind().map_or(0, crate::code_of)
 }

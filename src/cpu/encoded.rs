@@ -1,24 +1,22 @@
-//! A chunk as it is stored, in the parts that the threads made. They are joined only where the chunk is wanted, since
+//! A chunk as it is stored, in the stretches that the threads made. They are joined only where the chunk is wanted, since
 //! one thread would take as long over that as all of them took to encode it.
 
 use std::mem::MaybeUninit;
-use std::sync::Mutex;
 
 use super::bits::{BitBuffer, Bits};
-use super::pool;
 use crate::format::low_bits;
-use crate::{Error, Result, lock};
+use crate::{Error, Result, pool};
 
 /// The least that is worth handing to another thread to copy.
 const LEAST_COPY_BYTES: usize = 16 << 10;
 
-/// Whole bytes of the stream: a buffer's bits, but for the first few, which filled the last byte of the part before.
-struct Part {
+/// Whole bytes of the stream: a buffer's bits, but for the first few, which filled the last byte of the stretch before.
+struct Stretch {
     bits: BitBuffer,
     skip: u64,
 }
 
-impl Part {
+impl Stretch {
     fn size(&self) -> usize {
         (self.bits.position() - self.skip).div_ceil(8) as usize
     }
@@ -39,10 +37,10 @@ impl Part {
 
 #[derive(Default)]
 pub struct Encoded {
-    parts: Vec<Part>,
-    /// The bytes after the parts.
+    stretches: Vec<Stretch>,
+    /// The bytes after the stretches.
     tail: Vec<u8>,
-    /// The threads that may join the parts.
+    /// The threads that may join the stretches.
     threads: usize,
     /// Readers that ignore its trailer will be wrong about cells that may be real.
     pub misleads: bool,
@@ -57,36 +55,41 @@ impl From<Vec<u8>> for Encoded {
 impl Encoded {
     /// The `streams` end to end, and the `trailer` from the next whole byte.
     pub(super) fn new(streams: Vec<BitBuffer>, trailer: Vec<u8>, threads: usize, misleads: bool) -> Result<Self> {
-        let mut parts = Vec::<Part>::with_capacity(streams.len());
+        let mut stretches = Vec::<Stretch>::with_capacity(streams.len());
         for bits in streams {
             let mut skip = 0;
-            if let Some(last) = parts.last_mut() {
+            if let Some(last) = stretches.last_mut() {
                 skip = (last.skip.wrapping_sub(last.bits.position()) % 8).min(bits.position());
                 let first = Bits(bits.bytes()).peek(0) & low_bits(skip as u32);
                 last.bits.write(skip, |writer| writer.put(first, skip as u32))?;
             }
             if bits.position() > skip {
-                parts.push(Part { bits, skip });
+                stretches.push(Stretch { bits, skip });
             }
         }
-        Ok(Self { parts, tail: trailer, threads, misleads })
+        Ok(Self { stretches, tail: trailer, threads, misleads })
     }
 
     /// In bytes.
     pub fn size(&self) -> usize {
-        self.parts.iter().map(Part::size).sum::<usize>() + self.tail.len()
+        self.stretches.iter().map(Stretch::size).sum::<usize>() + self.tail.len()
     }
 
     /// Writes all of `out`, which must have the chunk's size.
     pub fn copy_to(&self, mut out: &mut [MaybeUninit<u8>]) {
         let threads = self.threads.min(out.len() / LEAST_COPY_BYTES);
-        let take = |part: &Part| Mutex::new(out.split_off_mut(..part.size()).expect("room for the chunk"));
-        let places: Vec<_> = self.parts.iter().map(take).collect();
-        pool::map(places.len(), threads, |index| self.parts[index].copy_to(&mut lock(&places[index])));
+        let places = self.stretches.iter().map(|stretch| {
+            let place = out.split_off_mut(..stretch.size()).expect("room for the chunk");
+            (stretch, place)
+        });
+        pool::map_each(places.collect(), threads, |(stretch, place)| stretch.copy_to(place));
         out.write_copy_of_slice(&self.tail);
     }
 
-    pub fn to_vec(&self) -> Result<Vec<u8>> {
+    pub fn into_vec(self) -> Result<Vec<u8>> {
+        if self.stretches.is_empty() {
+            return Ok(self.tail);
+        }
         let (mut bytes, size) = (Vec::new(), self.size());
         bytes.try_reserve_exact(size).map_err(|_| Error::Memory(size))?;
         self.copy_to(&mut bytes.spare_capacity_mut()[..size]);
@@ -110,7 +113,7 @@ fn streams_of_any_lengths_are_joined_bit_for_bit() {
             }
             streams.push(stream);
         }
-        let joined = Encoded::new(streams, vec![7, 8], 1, false).unwrap().to_vec().unwrap();
+        let joined = Encoded::new(streams, vec![7, 8], 1, false).unwrap().into_vec().unwrap();
         assert_eq!(joined, [whole.bytes(), &[7, 8]].concat());
     }
 }

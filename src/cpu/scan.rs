@@ -9,7 +9,8 @@ use std::ops::{Range, RangeInclusive};
 
 use super::bits::{Ahead, Bits};
 use super::simd::{Head, head, skip};
-use super::{Codec, pool};
+use crate::codec::Codec;
+use crate::pool;
 
 /// A block's number, and the bit at which it starts.
 pub type Mark = (usize, u64);

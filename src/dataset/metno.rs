@@ -7,10 +7,12 @@ use hdf5_metno::sync::sync;
 use hdf5_metno::{Dataset, DatasetBuilder, Hyperslab, Selection, SliceOrIndex};
 use ndarray::{ArrayD, ArrayViewD, ArrayViewMutD};
 
-use super::Call;
+use super::{Call, RawArray};
+use crate::array::{Axis, Element, PerAxis};
+use crate::engine::ShouldStop;
 use crate::error::refuse;
-use crate::format::{Axis, Element, FILTER_ID, Mode, Request};
-use crate::hdf5::Api;
+use crate::format::{FILTER_ID, Mode, Request};
+use crate::hdf5::{self, Api};
 use crate::platform::StandardFloats;
 use crate::{Error, Result};
 
@@ -86,45 +88,47 @@ fn call<T: Value>(
     selection: Selection,
     address: usize,
     array: &ArrayViewD<T>,
-    run: impl FnOnce(&Call) -> Result<()>,
+    run: impl FnOnce(Call) -> Result<()>,
 ) -> Result<()> {
     let _floats = StandardFloats::enter();
     register()?;
     sync(|| {
-        let shape = dataset.shape();
-        let wanted = selection.out_shape(&shape).map_err(refused)?;
-        if wanted != array.shape() {
-            refuse!("the array has shape {:?}, and the selection {wanted:?}", array.shape());
-        }
-        let slices = match selection {
-            Selection::All => Hyperslab::from(vec![SliceOrIndex::from(..); shape.len()]),
-            Selection::Hyperslab(slices) => slices,
-            Selection::Points(_) => refuse!("direct calls take slices and indices, not lists of points"),
-        };
-        let (mut axes, mut strides, mut kept) = (Vec::new(), Vec::new(), wanted.iter().zip(array.strides()));
-        for &slice in slices.iter() {
-            let (start, step, (&count, &stride)) = match slice {
-                SliceOrIndex::Index(start) => (start, 1, (&1, &0)),
-                SliceOrIndex::SliceTo { start, step, block: 1, .. }
-                | SliceOrIndex::SliceCount { start, step, block: 1, .. }
-                | SliceOrIndex::Unlimited { start, step, block: 1 } => {
-                    (start, step, kept.next().expect("a slice keeps its axis"))
-                }
-                _ => refuse!("direct calls take slices without blocks"),
-            };
-            axes.push(Axis { start, count, step });
-            strides.push(stride);
-        }
-        let (select, strides) = (&|_: &[usize]| Ok(axes.clone()), &|_| Some(strides.clone()));
-        run(&Call {
-            api: &API,
-            dataset: dataset.id(),
-            select,
-            address,
-            element: Some(T::ELEMENT),
-            stream: None,
-            strides,
-            should_stop: &|| false,
-        })
+        let (axes, array) = describe(&dataset.shape(), selection, address, array)?;
+        let dataset = &hdf5::Dataset::open(&API, dataset.id())?;
+        run(Call { dataset, axes, array, should_stop: ShouldStop(None) })
     })
+}
+
+/// A selection of a dataset of this `shape`, and the array at `address`, which must fit it.
+fn describe<T: Value>(
+    shape: &[usize],
+    selection: Selection,
+    address: usize,
+    array: &ArrayViewD<T>,
+) -> Result<(PerAxis<Axis>, RawArray)> {
+    let wanted = selection.out_shape(shape).map_err(refused)?;
+    if wanted != array.shape() {
+        refuse!("the array has shape {:?}, and the selection {wanted:?}", array.shape());
+    }
+    let slices = match selection {
+        Selection::All => Hyperslab::from(vec![SliceOrIndex::from(..); shape.len()]),
+        Selection::Hyperslab(slices) => slices,
+        Selection::Points(_) => refuse!("direct calls take slices and indices, not lists of points"),
+    };
+    let (mut axes, mut strides) = (PerAxis::new(), PerAxis::new());
+    let mut kept = wanted.iter().zip(array.strides());
+    for &slice in slices.iter() {
+        let (start, step, (&count, &stride)) = match slice {
+            SliceOrIndex::Index(start) => (start, 1, (&1, &0)),
+            SliceOrIndex::SliceTo { start, step, block: 1, .. }
+            | SliceOrIndex::SliceCount { start, step, block: 1, .. }
+            | SliceOrIndex::Unlimited { start, step, block: 1 } => {
+                (start, step, kept.next().expect("a slice keeps its axis"))
+            }
+            _ => refuse!("direct calls take slices without blocks"),
+        };
+        axes.push(Axis { start, count, step });
+        strides.push(stride);
+    }
+    Ok((axes, RawArray { address, element: Some(T::ELEMENT), strides: Some(strides), stream: None }))
 }

@@ -1,94 +1,95 @@
 //! Reads ZFP chunks into the caller's array.
 
-use std::mem::MaybeUninit;
+use std::fs::File;
+use std::mem::ManuallyDrop;
 
-use super::Job;
-use super::chunks::{Content, Stored, ZfpChunks};
-use super::pipeline::Plan;
-use crate::cpu::pool;
-use crate::engine::{Piece, Place, Plain, Transfer};
-use crate::format::{Header, Window};
+use super::chunks::{ZfpChunks, fill_at};
+use crate::array::{Selection, ViewMut};
+use crate::codec::{Content, Decoding};
+use crate::engine::{self, ShouldStop};
+use crate::hdf5::{Dataset, Extent};
 use crate::log::log;
 use crate::settings::settings;
-use crate::{Result, platform};
+use crate::{Result, platform, pool};
 
-struct Coded<'a> {
-    header: &'a Header,
-    stored: Stored<'a>,
-    window: Window,
-    place: Place,
+/// Walking past this many entries of HDF5's index takes as long as a call to fetch a chunk,
+const ENTRIES_PER_CALL: usize = 8;
+/// and past one more as long as fetching the code of this many bytes of values.
+const VALUE_BYTES_PER_ENTRY: usize = 4096;
+
+/// How a read finds its chunks.
+enum Lookup {
+    /// HDF5 reads each one, on the calling thread.
+    ThroughHdf5,
+    /// The workers read them from the file.
+    Listed(ManuallyDrop<File>, Vec<Extent>),
+    /// The same, with an HDF5 that can be asked for only one address at a time.
+    Asked(ManuallyDrop<File>),
 }
 
-impl Piece for Coded<'_> {
-    fn window(&self) -> &Window {
-        &self.window
+impl Lookup {
+    /// The quickest way to `wanted` chunks that is known to be right.
+    fn choose(dataset: &Dataset, chunks: &ZfpChunks, wanted: usize) -> Result<Self> {
+        let lists_at_once = dataset.lists_at_once()?;
+        let entries_to_walk = dataset.chunk_count().saturating_mul(if lists_at_once { 1 } else { wanted });
+        let saved_by_each = ENTRIES_PER_CALL + chunks.storage.codec.header.chunk_bytes() / VALUE_BYTES_PER_ENTRY;
+        if entries_to_walk > wanted.saturating_mul(saved_by_each) {
+            return Ok(Self::ThroughHdf5);
+        }
+        Ok(match dataset.descriptor()? {
+            Some(file) if lists_at_once => Self::Listed(file, dataset.extents()?),
+            Some(file) => Self::Asked(file),
+            None => Self::ThroughHdf5,
+        })
     }
 
-    fn place(&self) -> &Place {
-        &self.place
-    }
-
-    fn stored_bytes(&self) -> usize {
-        self.stored.length
-    }
-
-    fn fetch(&self, buffer: &mut [u8]) -> Result<usize> {
-        self.stored.fetch(self.header, &self.window, buffer)
-    }
-}
-
-/// # Safety
-/// As for [`super::Call::read`].
-pub unsafe fn read(job: &Job, chunks: &ZfpChunks) -> Result<()> {
-    let (header, count) = (&chunks.codec.header, job.selection.tile_count(chunks.sizes));
-    let (plan, addresses) =
-        (Plan::new(job, count, header.chunk_bytes()), job.dataset.addresses(count, header.chunk_bytes())?);
-    let transfer = Transfer { codec: chunks.codec, element: job.element, array: job.array, threads: plan.threads };
-    let how = if addresses.is_some() { "by file address" } else { "through H5Dread_chunk" };
-    log!(Debug, "reading {count} chunks {how}, {} batches at a time", plan.workers);
-
-    if job.array.device.is_none() && job.selection.is_dense {
-        // Neighbouring chunks share pages, and threads that fault in the same page each clear a copy of it.
-        let (start, bytes) =
-            (job.array.address as *mut MaybeUninit<u8>, job.selection.cells() * job.array.element.bytes());
-        platform::advise_huge_pages(start.cast(), bytes);
-        // SAFETY: as above; every byte of a dense array is about to be written.
-        for part in unsafe { std::slice::from_raw_parts_mut(start, bytes) }.chunks_mut(1 << 30) {
-            job.may_go_on()?;
-            pool::touch_pages(part, settings().threads);
+    fn content(&self, dataset: &Dataset, chunks: &ZfpChunks, origin: &[u64]) -> Result<Content<'_>> {
+        let (file, extent) = match self {
+            Self::ThroughHdf5 => return chunks.through_hdf5(dataset, origin),
+            Self::Asked(file) => (file, dataset.extent(origin)?),
+            Self::Listed(file, extents) => {
+                let found = extents.binary_search_by_key(&dataset.chunk_number(origin), |extent| extent.number);
+                (file, found.ok().map(|at| extents[at]))
+            }
+        };
+        match extent {
+            Some(extent) => Ok(chunks.in_file(file, extent)),
+            None => fill_at(dataset, origin).map(Content::Fill),
         }
     }
+}
 
-    // Beside its stream, a chunk on a device needs an offset for each block, and a tile unless it goes straight in.
-    let offsets = crate::gpu::scan_bytes(header);
-    let overhead = offsets + if job.array.device.is_some() && transfer.is_direct() { 0 } else { header.chunk_bytes() };
-    let items = job.selection.tiles(chunks.sizes).map(|tile| {
-        let content = chunks.content(job, &tile, addresses.as_ref())?;
-        let bytes = content.stored_bytes() + Plan::held_at_work(overhead);
-        Ok(((content, job.selection.locate(&tile, chunks.sizes)), bytes))
+pub fn read(
+    dataset: &Dataset,
+    chunks: &ZfpChunks,
+    mut selection: Selection<ViewMut>,
+    should_stop: ShouldStop,
+) -> Result<()> {
+    let count = selection.piece_count(&chunks.sides);
+    let mut plan = chunks.plan_reading(selection.memory(), count, selection.cells(), false);
+    plan.should_stop = should_stop;
+    let lookup = Lookup::choose(dataset, chunks, count)?;
+    let how = if matches!(lookup, Lookup::ThroughHdf5) { "through H5Dread_chunk" } else { "by file address" };
+    log!(Debug, "reading {count} chunks {how}, {} batches at a time", plan.workers);
+
+    fault_in(&mut selection, should_stop)?;
+    let jobs = selection.cut(&chunks.sides).map(|piece| {
+        let content = lookup.content(dataset, chunks, &piece.origin(&chunks.sides))?;
+        let (window, into) = piece.into_view(&chunks.sides);
+        Ok(Decoding { storage: &chunks.storage, content, window, into })
     });
-    let in_file_order = job.stored(&[], [0; 4]);
-    plan.run(
-        job,
-        items,
-        |batch, scratch| {
-            let mut coded = Vec::with_capacity(batch.len());
-            for (content, (window, place)) in batch {
-                let (cells, (first, strides)) = match content {
-                    Content::Coded(stored) => {
-                        coded.push(Coded { header, stored, window, place });
-                        continue;
-                    }
-                    Content::Raw(stored) => (stored.to_vec(header.chunk_bytes())?, window.within(&header.shape)),
-                    Content::Fill(value) => (value, (0, [0; 4])),
-                };
-                let bytes = &cells[first * header.scalar.bytes()..];
-                // SAFETY: as above; tiles do not overlap.
-                unsafe { transfer.array.put(Plain { bytes, strides, ..in_file_order }, &place) }?;
-            }
-            // SAFETY: as above.
-            unsafe { transfer.decode(&coded, scratch) }
-        },
-        Ok,
-    )
+    engine::decode(&plan, jobs)
+}
+
+/// Neighbouring chunks share pages, and threads that fault in the same page each clear a copy of it.
+/// So the pages of a large array that is about to be written whole are touched first.
+pub fn fault_in(selection: &mut Selection<ViewMut>, should_stop: ShouldStop) -> Result<()> {
+    const BYTES_BETWEEN_QUESTIONS: usize = 1 << 30;
+    let Some(bytes) = selection.as_dense() else { return Ok(()) };
+    platform::advise_huge_pages(bytes.as_mut_ptr().cast(), bytes.len());
+    for stretch in bytes.chunks_mut(BYTES_BETWEEN_QUESTIONS) {
+        should_stop.check()?;
+        pool::touch_pages(stretch, settings().threads);
+    }
+    Ok(())
 }

@@ -10,8 +10,20 @@ use super::{Direction, warm_up};
 use crate::format::Header;
 use crate::log::{log, warn_once};
 use crate::platform::PerProcess;
-use crate::settings::{Backend, backend};
+use crate::settings::{Backend, Verbosity, backend, settings};
 use crate::{Error, Result, lock};
+
+/// One core codes this much in less time than a launch takes, and timing it would add a third.
+const SLIGHT_BYTES: usize = 16 << 10;
+
+/// Whether the CPU should do work that has failed so on the GPU. If it should, the user is told.
+pub fn gives_way(error: &Error, must_succeed: bool) -> bool {
+    let gives_way = matches!(error, Error::Gpu(_)) && (backend() != Backend::Gpu || must_succeed);
+    if gives_way {
+        warn_once!("carrying on with the CPU: {error}");
+    }
+    gives_way
+}
 
 /// Work to be routed.
 pub struct Work<'a> {
@@ -60,6 +72,10 @@ impl Work<'_> {
     /// Calls `run` with a route, and again with one on the CPU if the GPU fails and may be done without.
     pub fn route<T>(&self, mut run: impl FnMut(Route) -> Result<T>) -> Result<T> {
         let backend = backend();
+        let is_slight = self.bytes < SLIGHT_BYTES && self.threads == 1;
+        if is_slight && backend != Backend::Gpu && settings().log < Verbosity::Info {
+            return run(Route::Core);
+        }
         let cpu: &[Route] = if self.threads > 1 { &[Route::Cores, Route::Core] } else { &[Route::Core] };
         let gpu_is_ready = backend == Backend::Auto && warm_up::is_ready(self.header, self.direction);
         let mut has_failed = false;
@@ -75,10 +91,7 @@ impl Work<'_> {
             });
             let start = Instant::now();
             match run(route) {
-                Err(error @ Error::Gpu(_))
-                    if route == Route::Gpu && (backend == Backend::Auto || self.must_succeed) =>
-                {
-                    warn_once!("carrying on with the CPU: {error}");
+                Err(error) if route == Route::Gpu && gives_way(&error, self.must_succeed) => {
                     self.with_history(|history| history.gpu.fail());
                     has_failed = true;
                 }

@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::log::{Verbosity, log};
+use crate::log::log;
 use crate::platform::{PerProcess, at_exit};
-use crate::settings::settings;
+use crate::settings::{Verbosity, settings};
 
 /// The work of one backend. Bytes are those of the values, not of their codes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -25,7 +25,5 @@ pub fn verify(chunk: &[u8]) -> Result<usize> {
         [[a, b, c, d], [b, a, d, c]].contains(stored)
     };
     let sound = chunk.split_last_chunk().filter(is_sound);
-    sound
-        .map(|(content, _)| content.len())
-        .ok_or_else(|| Error::Io("damaged chunk: it fails its fletcher32 checksum".into()))
+    sound.map(|(content, _)| content.len()).ok_or_else(|| Error::Damaged("it fails its fletcher32 checksum".into()))
 }

@@ -57,7 +57,7 @@ impl Header {
         let scalar = Scalar::ALL[bits as usize & 3];
         let rank = (bits as u32 >> 2 & 3) + 1;
         let axis = |axis: u32| ((bits as u64 >> (4 + axis * 48 / rank)) & low_bits(48 / rank)) as usize + 1;
-        let shape = Shape::new(&(0..rank).map(axis).collect::<Vec<_>>());
+        let shape = Shape::new(&[0, 1, 2, 3].map(|at| axis(at.min(rank - 1)))[..rank as usize]);
         let shape = shape.map_err(|cause| Error::Header(cause.to_string()))?;
         Ok(Self { scalar, shape, params, big_endian, hints: Hints::parse(&words[used..], scalar) })
     }
@@ -93,6 +93,11 @@ impl Header {
     /// The error that no value may exceed, if the mode promises one.
     pub fn tolerance(&self) -> Option<f64> {
         if let Mode::Accuracy(tolerance) = self.mode() { Some(tolerance) } else { None }
+    }
+
+    /// Whether blocks use the reversible transform, although limits may still cut them.
+    pub fn is_reversible(&self) -> bool {
+        self.params.is_reversible()
     }
 
     /// Whether every bit of every value comes back.

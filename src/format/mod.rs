@@ -1,7 +1,6 @@
 //! What is stored in a file, as plain data. `docs/format.md` specifies it.
 #![forbid(unsafe_code)]
 
-mod element;
 pub mod fletcher;
 mod header;
 mod hints;
@@ -12,9 +11,7 @@ mod request;
 mod scalar;
 mod shape;
 pub mod trailer;
-mod window;
 
-pub use element::Element;
 pub use header::Header;
 pub use hints::Hints;
 pub use order::coefficient_order;
@@ -23,7 +20,6 @@ pub use params::{Mode, Params};
 pub use request::Request;
 pub use scalar::{Number, Scalar, power_of_two};
 pub use shape::Shape;
-pub use window::{Axis, Window};
 
 /// The filter's registered HDF5 id.
 pub const FILTER_ID: i32 = 32013;

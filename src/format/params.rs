@@ -51,8 +51,7 @@ impl Params {
     const LOSSLESS: Self = Self { min_exp: NO_EXPONENT_LIMIT - 1, ..Self::UNLIMITED };
 
     /// The limits for `mode`, as they will read back from the header.
-    #[doc(hidden)]
-    pub fn new(mode: Mode, scalar: Scalar, rank: usize) -> Result<Self> {
+    pub(crate) fn new(mode: Mode, scalar: Scalar, rank: usize) -> Result<Self> {
         let params = match mode {
             Mode::Rate(rate) => Self::for_rate(rate, scalar, rank)?,
             Mode::Precision(0) => Self::UNLIMITED,
@@ -76,10 +75,16 @@ impl Params {
         let bits = (cells * rate + 0.5).floor();
         let head = f64::from(Self::UNLIMITED.head_bits(scalar));
         if bits.is_nan() || bits <= head {
+            // A small integer that is read as a double's bits is subnormal, or 0.
+            let advice = match rate < f64::MIN_POSITIVE && rate >= 0.0 {
+                true => {
+                    ". In cd_values the rate is a double in two words, not a plain integer; `h5zfp args --rate 8` prints them"
+                }
+                false => "",
+            };
+            let least = (head + 1.0) / cells;
             refuse!(
-                "a ZFP rate of {rate:?} leaves no bit after the block's exponent: this dataset needs at least {}. \
-                 In cd_values the rate is a double in two words, not a plain integer; `h5zfp args --rate 8` prints them",
-                (head + 1.0) / cells
+                "a ZFP rate of {rate:?} leaves no bit after the block's exponent: this dataset needs at least {least}{advice}"
             );
         }
         if bits > LONGEST_BLOCK.into() {
@@ -107,8 +112,7 @@ impl Params {
     }
 
     /// The mode that gives these limits to a chunk of `rank` axes.
-    #[doc(hidden)]
-    pub fn mode(&self, rank: usize) -> Mode {
+    pub(crate) fn mode(&self, rank: usize) -> Mode {
         let free_length = self.min_bits <= 1 && self.max_bits >= NO_BIT_LIMIT;
         match (self.max_prec >= 64, self.min_exp) {
             _ if *self == Self::UNLIMITED => Mode::Expert(*self),
@@ -180,9 +184,8 @@ impl Params {
     }
 
     /// Whether blocks use the reversible transform.
-    #[doc(hidden)]
     #[inline]
-    pub fn is_reversible(&self) -> bool {
+    pub(crate) fn is_reversible(&self) -> bool {
         self.min_exp < NO_EXPONENT_LIMIT
     }
 

@@ -66,6 +66,13 @@ impl Request {
         })
     }
 
+    /// The `cd_values` that ask for this. With neither, there are none.
+    pub fn pack(mode: Option<Mode>, missing: Option<Number>) -> Vec<u32> {
+        let mode = mode.or(missing.map(|_| Mode::Expert(Params::UNLIMITED)));
+        let mode_words = mode.into_iter().flat_map(Self::mode_words);
+        mode_words.chain(missing.into_iter().flat_map(Self::missing_words)).collect()
+    }
+
     pub fn mode_words(mode: Mode) -> [u32; MODE_WORDS] {
         let double = |mode: u32, value: f64| [mode, 0, value.to_bits() as u32, (value.to_bits() >> 32) as u32, 0, 0];
         match mode {

@@ -172,6 +172,12 @@ pub fn is_present(rest: &[u8]) -> Result<bool> {
     open(rest).map(|body| body.is_some())
 }
 
+/// Whether a trailer, sound or not, could start anywhere in the last `bytes` of a chunk.
+pub fn may_be_in(bytes: &[u8]) -> bool {
+    let ends_inside_mark = (2..MAGIC.len()).any(|length| bytes.ends_with(&MAGIC[..length]));
+    ends_inside_mark || memchr::memmem::find(bytes, &MAGIC).is_some()
+}
+
 fn open(rest: &[u8]) -> Result<Option<Reader<'_>>> {
     let head = &rest[..rest.len().min(MAGIC.len())];
     if head.len() < 2 || !MAGIC.starts_with(head) {

@@ -2,10 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::lane::{Slot, THREADS};
-use super::{Address, Lane};
-use crate::cpu::Codec;
-use crate::format::{Header, Window};
+use super::queue::{Slot, THREADS};
+use super::{Address, Queue, mirrors};
+use crate::array::Window;
+use crate::codec::Codec;
+use crate::format::Header;
 use crate::{Error, Result};
 
 /// Kernels count cells and blocks in 31 bits, and add a step to a coordinate.
@@ -21,6 +22,7 @@ pub(super) struct Divisor {
     magic: u32,
     shift: u32,
 }
+mirrors!(Divisor, Divisor);
 
 impl Divisor {
     pub fn new(value: usize) -> Self {
@@ -47,12 +49,14 @@ pub(super) struct Coding {
     blocks: u32,
     pub column_words: u32,
 }
+mirrors!(Coding, Coding);
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(super) struct Task {
     pub stream: Address,
     pub stream_bits: u64,
+    pub index: Address,
     pub cells: Address,
     start: [u32; 4],
     count: [u32; 4],
@@ -61,6 +65,7 @@ pub(super) struct Task {
     pub segments: u32,
     pub segment_bits: u32,
 }
+mirrors!(Task, Task);
 
 impl Task {
     pub fn new(window: &Window, cells: Address) -> Self {
@@ -83,6 +88,7 @@ pub(super) struct Outcome {
     pub flags: u32,
     padding: u32,
 }
+mirrors!(Outcome, Outcome);
 
 impl Outcome {
     pub const NEEDS_GUARD: u32 = 1;
@@ -104,13 +110,14 @@ pub(super) struct Batch {
     rounds: u32,
     pub tasks: u32,
 }
+mirrors!(Batch, Batch);
 
 /// The name of a module, or of a kernel, for this header's width and rank.
 pub(super) fn variant(name: &str, header: &Header) -> String {
     format!("{name}_{}_{}", header.scalar.bits(), header.shape.rank())
 }
 
-impl Lane {
+impl Queue {
     /// Uploads tasks whose boxes all have the steps of `window`, and makes room for what the kernels find.
     pub(super) fn batch(
         &mut self,
@@ -149,7 +156,8 @@ impl Lane {
         let spare = most_blocks as usize * tasks.len() / (self.device.multiprocessors as usize * 4096);
         let rounds = (spare as u32).min(most_blocks / THREADS).clamp(1, (64 / cells).max(1));
         let shares = most_blocks.div_ceil(rounds * THREADS);
-        let offsets = if fixed_bits.is_some() { 0 } else { 8 * (shape.blocks() + 1) * tasks.len() };
+        let knows_starts = fixed_bits.is_some() || tasks.iter().all(|task| task.index != 0);
+        let offsets = if knows_starts { 0 } else { 8 * (shape.blocks() + 1) * tasks.len() };
         Ok(Batch {
             coding,
             tasks_address: self.upload(Slot::Tasks, tasks)?,

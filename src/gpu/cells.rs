@@ -1,12 +1,14 @@
-//! Launches the kernels of `kernels/cells.cuh`, whose structures these mirror.
+//! Copies and checks cells on the device, with the kernels of `kernels/cells.cuh`.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::batch::{Batch, Divisor};
-use super::lane::{Slot, THREADS};
-use super::{Address, Lane};
+use super::batch::Divisor;
+use super::queue::{Slot, THREADS};
+use super::staging::ALIGNMENT;
+use super::{Address, Device, Queue, mirrors};
 use crate::Result;
-use crate::format::{Element, Header, Window, trailer};
+use crate::array::{self, Element, Layout, Memory, View, ViewMut};
+use crate::format::Header;
 
 const CELLS_PER_THREAD: usize = 16;
 
@@ -18,14 +20,15 @@ pub(super) struct Format {
     is_signed: u32,
     swapped: u32,
 }
+mirrors!(Format, Element);
 
 impl Format {
-    pub fn new(element: Element, swapped: bool) -> Self {
+    fn new(element: Element, swapped: bool) -> Self {
         let (bits, exponent_bits) = (element.bits(), element.exponent_bits());
         Self { bits, exponent_bits, is_signed: element.is_signed().into(), swapped: swapped.into() }
     }
 
-    fn of_cells(header: &Header) -> Self {
+    pub fn of_cells(header: &Header) -> Self {
         let (bits, exponent_bits) = (header.scalar.bits(), header.scalar.exponent_bits());
         Self { bits, exponent_bits, is_signed: 1, swapped: header.big_endian.into() }
     }
@@ -34,7 +37,7 @@ impl Format {
 /// A box of fewer than 2^31 cells to copy on the device.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-pub struct Move {
+pub(super) struct Move {
     from: Address,
     to_offset: i64,
     from_strides: [i64; 4],
@@ -42,17 +45,18 @@ pub struct Move {
     counts: [Divisor; 3],
     cells: u32,
 }
+mirrors!(Move, Move);
 
 impl Move {
-    /// The destination is given as elements from its array's start. Source strides of 0 repeat one value.
-    pub fn new(counts: [usize; 4], from: (Address, [isize; 4]), to: (isize, [isize; 4])) -> Self {
+    /// It has the destination's counts. The destination's base is left to the launch.
+    pub fn new(from: &Layout, to: &Layout) -> Self {
         Self {
-            from: from.0,
-            to_offset: to.0 as i64,
-            from_strides: from.1.map(|stride| stride as i64),
-            to_strides: to.1.map(|stride| stride as i64),
-            counts: [0, 1, 2].map(|axis| Divisor::new(counts[axis])),
-            cells: counts.iter().product::<usize>() as u32,
+            from: from.first() as Address,
+            to_offset: to.offset as i64,
+            from_strides: from.strides.map(|stride| stride as i64),
+            to_strides: to.strides.map(|stride| stride as i64),
+            counts: [0, 1, 2].map(|axis| Divisor::new(to.counts[axis])),
+            cells: to.cells() as u32,
         }
     }
 }
@@ -68,117 +72,94 @@ struct Moves {
     tolerance: f64,
     outcomes: Address,
 }
+mirrors!(Moves, Moves);
 
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Patch {
-    mask: u64,
-    value: u64,
-    task_block_first: [u32; 4],
+/// Copies boxes of one type from the host into one array on the device, converting each cell.
+pub fn store(device: &'static Device, boxes: &mut [(View, &mut ViewMut)]) -> Result<()> {
+    let Some((source, array)) = boxes.first().map(|(from, to)| (**from, ***to)) else { return Ok(()) };
+    for (from, to) in &*boxes {
+        assert!((from.element, from.swapped, from.counts) == (source.element, source.swapped, to.counts));
+        assert!((to.memory, to.base, to.element) == (Memory::Device(device.ordinal), array.base, array.element));
+    }
+    let room = |from: &View| from.span().len().next_multiple_of(ALIGNMENT);
+    let total = boxes.iter().map(|(from, _)| room(from)).sum();
+    device.with_queue(|queue| {
+        let mut free = queue.streams(total)?;
+        for (from, _) in &*boxes {
+            let berth = free.split_off_mut(..room(from)).expect("room for every box");
+            berth[..from.span().len()].copy_from_slice(from.span());
+        }
+        let mut address = queue.upload_streams(total)? as usize;
+        let mut moves = Vec::with_capacity(boxes.len());
+        for (from, to) in &*boxes {
+            moves.push(Move::new(&Layout { base: address, offset: 0, ..**from }, to));
+            address += room(from);
+        }
+        // SAFETY: the sources are the queue's own copies, and the destinations are views of one array.
+        unsafe { queue.place(&moves, &source, &array) }
+    })
 }
 
-#[repr(C)]
-struct Patches {
-    batch: Batch,
-    patches: Address,
-    grid: [Divisor; 3],
-    count: u32,
-    cell: Format,
+/// Copies a box from the device to the host.
+pub fn load(device: &'static Device, from: &View, to: &mut ViewMut) -> Result<()> {
+    assert!(from.memory == Memory::Device(device.ordinal) && from.element.packing().is_none());
+    let bytes = from.cells() * from.element.bytes();
+    device.with_queue(|queue| {
+        let dense = Layout::dense(from.memory, queue.cells(bytes)? as usize, from.element, from.counts);
+        // SAFETY: the source is a view on this device, and the destination is the queue's own.
+        unsafe { queue.place(&[Move::new(from, &dense)], from, &dense) }?;
+        let cells = queue.fetch::<u8>(dense.base as Address, bytes)?;
+        array::copy(&View::dense(cells, from.element, from.counts), to);
+        Ok(())
+    })
 }
 
-impl Lane {
+impl Queue {
+    /// The argument of a launch for these moves, and its thread blocks.
     fn moves(&mut self, moves: &[Move], from: Format, to_address: Address, to: Format) -> Result<(Moves, usize)> {
         let most = moves.iter().map(|one| one.cells as usize).max().unwrap_or(1);
         let shares = most.div_ceil(CELLS_PER_THREAD * THREADS as usize);
-        let (list, outcomes) = (self.upload(Slot::List, moves)?, self.address(Slot::Outcomes));
-        let job = Moves {
-            moves: list,
+        let argument = Moves {
+            moves: self.upload(Slot::List, moves)?,
             to_address,
             from,
             to,
             shares: Divisor::new(shares),
             is_unsigned: 0,
             tolerance: 0.0,
-            outcomes,
+            outcomes: self.address(Slot::Outcomes),
         };
-        Ok((job, shares * moves.len()))
+        Ok((argument, shares * moves.len()))
     }
 
-    /// Queues copies into the array at `to`, converting each cell. A source's bytes may be `swapped`.
+    /// Queues copies of cells of the type of `from`, into the array that `to` lies in.
     ///
     /// # Safety
     /// Both sides of each move are aligned device memory that may be used so.
-    pub unsafe fn place(
-        &mut self,
-        moves: &[Move],
-        (from, swapped): (Element, bool),
-        to: (Address, Element),
-    ) -> Result<()> {
-        if moves.is_empty() {
-            return Ok(());
-        }
-        let (job, blocks) = self.moves(moves, Format::new(from, swapped), to.0, Format::new(to.1, false))?;
-        // SAFETY: as above.
-        unsafe { self.launch(("cells", "place"), blocks, 0, &job) }
+    pub(super) unsafe fn place(&mut self, moves: &[Move], from: &Layout, to: &Layout) -> Result<()> {
+        let (from_format, to_format) = (Format::new(from.element, from.swapped), Format::new(to.element, false));
+        let (argument, thread_blocks) = self.moves(moves, from_format, to.base as Address, to_format)?;
+        // SAFETY: the caller vouches for the moves, which are all that the kernel touches.
+        unsafe { self.launch(("cells", "place"), thread_blocks, 0, &argument) }
     }
 
-    /// Queues a comparison of dense, `decoded` chunks with their `originals`, which flags those that break a promise.
+    /// Queues a comparison of chunks with their `originals`, which flags those that break a promise.
+    /// The first chunk is `decoded`, and the others follow it with no gap.
     ///
     /// # Safety
-    /// Both are readable, and the outcomes are those of these chunks.
-    pub(super) unsafe fn check(
-        &mut self,
-        header: &Header,
-        decoded: Address,
-        originals: &[Address],
-        strides: [isize; 4],
-    ) -> Result<()> {
-        let (window, format) = (Window::whole(&header.shape), Format::of_cells(header));
-        let pair = |(index, &original): (usize, &Address)| {
-            let from = (decoded + (index * header.chunk_bytes()) as u64, window.dense_strides());
-            Move::new(
-                window.counts(),
-                from,
-                (original.wrapping_sub(originals[0]) as isize / header.scalar.bytes() as isize, strides),
-            )
+    /// All are readable, and the outcomes are those of these chunks.
+    pub(super) unsafe fn check(&mut self, header: &Header, decoded: &Layout, originals: &[Layout]) -> Result<()> {
+        let (format, base) = (Format::of_cells(header), originals[0].first());
+        let pair = |(number, original): (usize, &Layout)| {
+            let offset = original.first().wrapping_sub(base) as isize / header.scalar.bytes() as isize;
+            let chunk = Layout { base: decoded.base + number * header.chunk_bytes(), ..*decoded };
+            Move::new(&chunk, &Layout { base, offset, ..*original })
         };
-        let (job, blocks) =
-            self.moves(&originals.iter().enumerate().map(pair).collect::<Vec<_>>(), format, originals[0], format)?;
-        let job = Moves {
-            is_unsigned: header.hints.unsigned.into(),
-            tolerance: header.tolerance().unwrap_or(f64::INFINITY),
-            ..job
-        };
-        // SAFETY: as above.
-        unsafe { self.launch(("cells", "check"), blocks, 0, &job) }
-    }
-
-    /// Queues the storing of exact values, each for one of the batch's tasks.
-    ///
-    /// # Safety
-    /// The batch's cells may be written.
-    pub(super) unsafe fn patch(
-        &mut self,
-        header: &Header,
-        batch: Batch,
-        patches: &[(usize, trailer::Patch)],
-    ) -> Result<()> {
-        let convert = |&(task, trailer::Patch { block, first, mask, value }): &(usize, trailer::Patch)| Patch {
-            mask,
-            value: if header.big_endian { header.scalar.swap_bytes(value) } else { value },
-            task_block_first: [task as u32, block as u32, first as u32, 0],
-        };
-        for patches in patches.chunks(1 << 16) {
-            let job = Patches {
-                batch,
-                patches: self.upload(Slot::List, &patches.iter().map(convert).collect::<Vec<_>>())?,
-                grid: [0, 1, 2].map(|axis| Divisor::new(header.shape.grid()[axis])),
-                count: patches.len() as u32,
-                cell: Format::of_cells(header),
-            };
-            // SAFETY: as above; the trailer's reader has checked that each block is in the chunk.
-            unsafe { self.launch(("cells", "patch"), patches.len().div_ceil(THREADS as usize), 0, &job) }?;
-        }
-        Ok(())
+        let pairs: Vec<Move> = originals.iter().enumerate().map(pair).collect();
+        let (argument, thread_blocks) = self.moves(&pairs, format, base as Address, format)?;
+        let tolerance = header.tolerance().unwrap_or(f64::INFINITY);
+        let argument = Moves { is_unsigned: header.hints.unsigned.into(), tolerance, ..argument };
+        // SAFETY: the kernel only reads both sides, and flags the outcomes, as the caller allows.
+        unsafe { self.launch(("cells", "check"), thread_blocks, 0, &argument) }
     }
 }

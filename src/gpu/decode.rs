@@ -3,25 +3,51 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::batch::{Batch, Divisor, Outcome, Task, variant};
-use super::lane::{Slot, THREADS};
-use super::{Address, Lane};
+use super::queue::{Slot, THREADS};
+use super::{Address, Queue, kernel_sizes, mirrors};
 use crate::Result;
-use crate::cpu::Codec;
-use crate::format::{Header, Window, trailer};
+use crate::array::Window;
+use crate::codec::{Codec, Decoding, OnDevice};
+use crate::format::{Header, trailer};
 
-/// The size of a `Segment` in `kernels/scan.cuh`.
-const SEGMENT_BYTES: usize = 32;
+const SEGMENT_BYTES: usize = kernel_sizes::Segment;
 /// Short segments give a small batch more threads; long ones spend less on guessing.
 const SEGMENT_BLOCKS: RangeInclusive<usize> = 16..=32;
+/// The segments that keep one multiprocessor busy.
+const SCAN_THREADS: usize = 640;
 
-/// A chunk to decode.
+/// A chunk to decode, as the device finds it.
 #[derive(Clone)]
-pub struct Chunk {
-    /// Its bytes among the lane's streams.
-    pub stream: Range<usize>,
+pub struct Chunk<'a> {
+    /// Where its first byte is, or would be. Only the blocks that the window touches need be there.
+    pub stream: Address,
+    /// Its stored size, without any checksum.
+    pub length: usize,
+    /// Its block index. Without one, a variable-rate stream must be there whole, and is scanned.
+    pub index: Option<Address>,
+    pub rest: Rest<'a>,
     pub window: Window,
     /// Where its first selected cell goes.
     pub cells: Address,
+}
+
+/// Where the host finds what follows a chunk's stream, which may be a trailer.
+#[derive(Clone)]
+pub enum Rest<'a> {
+    /// The whole chunk is among the queue's staged bytes, and the stream's end is yet to be found.
+    AfterStream {
+        staged_at: usize,
+    },
+    Staged(Range<usize>),
+    Kept(&'a [u8]),
+}
+
+impl<'a> Chunk<'a> {
+    pub(super) fn kept(kept: &'a OnDevice, job: &Decoding) -> Self {
+        let place = kept.place(&job.storage.codec.header);
+        let (rest, cells) = (Rest::Kept(&kept.rest), job.into.first() as Address);
+        Self { stream: place.address, length: kept.length(), index: place.index, rest, window: job.window, cells }
+    }
 }
 
 #[repr(C)]
@@ -32,6 +58,7 @@ struct Scan {
     segments: Divisor,
     notes: u32,
 }
+mirrors!(Scan, Scan);
 
 /// The notes that the scan has room for in one chunk. Some segments hold several times the mean count of blocks, but
 /// small blocks are not worth that much memory.
@@ -45,56 +72,78 @@ pub fn scan_bytes(header: &Header) -> usize {
     if header.fixed_block_bits().is_some() { 0 } else { header.shape.blocks() * per_block + 2 * notes(header) }
 }
 
-impl Lane {
-    /// Queues the decoding of chunks whose streams have been uploaded. Their windows must have the same steps.
+impl Queue {
+    /// Queues the decoding of chunks whose windows have the same steps. All have an index, or none has.
     ///
     /// # Safety
-    /// Each selected cell has an aligned place in device memory, at its chunk's `cells` plus `strides` cells per step.
+    /// Each chunk is on the device as it says, at a multiple of 16 bytes, with slack after it. Each
+    /// selected cell has an aligned place there, at its chunk's `cells` plus `strides` cells per step.
     pub unsafe fn decode(&mut self, codec: &Codec, chunks: &[Chunk], strides: [isize; 4]) -> Result<()> {
         let (header, Some(first)) = (&codec.header, chunks.first()) else { return Ok(()) };
-        let to_fill_device = chunks.len() * header.shape.blocks() / (self.device.multiprocessors as usize * 640);
-        let segment_blocks = to_fill_device.clamp(*SEGMENT_BLOCKS.start(), *SEGMENT_BLOCKS.end());
+        let needs_scan = !codec.is_fixed_rate() && first.index.is_none();
+        let most_bits = header.shape.blocks() as u64 * u64::from(header.longest_block_bits());
         let mut tasks = Vec::with_capacity(chunks.len());
-        for Chunk { stream, window, cells } in chunks {
-            header.check_length(stream.len())?;
-            assert!(stream.start % 16 == 0);
-            let mut task = Task::new(window, *cells);
-            let longest = header.longest_block_bits();
-            task.stream = self.address(Slot::Streams) + stream.start as u64;
-            task.stream_bits = (8 * stream.len() as u64).min(header.shape.blocks() as u64 * u64::from(longest));
-            let mean_bits = (task.stream_bits * segment_blocks as u64 / header.shape.blocks() as u64) as u32;
-            task.segment_bits = mean_bits.max(longest).next_multiple_of(32);
-            task.segments = task.stream_bits.div_ceil(task.segment_bits.into()) as u32;
+        for chunk in chunks {
+            header.check_length(chunk.length)?;
+            let mut task = Task::new(&chunk.window, chunk.cells);
+            task.stream = chunk.stream;
+            task.stream_bits = most_bits.min(8 * chunk.length as u64);
+            task.index = chunk.index.unwrap_or(0);
             tasks.push(task);
+        }
+        if needs_scan {
+            self.cut_into_segments(header, &mut tasks);
         }
 
         let batch = self.batch(codec, &tasks, &first.window, strides)?;
-        // SAFETY: the tasks describe the lane's streams, and the caller's cells.
+        // SAFETY: the tasks describe the streams and the cells that the caller vouches for.
         unsafe {
-            if header.fixed_block_bits().is_none() {
+            if needs_scan {
                 self.scan(header, batch, &tasks)?;
             }
             self.launch_decoder(header, batch)?;
         }
-        let ends: Vec<u64> = match header.fixed_block_bits() {
-            Some(_) => tasks.iter().map(|task| task.stream_bits).collect(),
-            None => self.fetch::<Outcome>(batch.outcomes, tasks.len())?.iter().map(|outcome| outcome.end).collect(),
+        let ends: Vec<u64> = match needs_scan {
+            true => self.fetch::<Outcome>(batch.outcomes, tasks.len())?.iter().map(|outcome| outcome.end).collect(),
+            false => tasks.iter().map(|task| task.stream_bits).collect(),
         };
 
         let mut patches = Vec::new();
-        for (index, (Chunk { stream, .. }, end)) in chunks.iter().zip(ends).enumerate() {
-            let rest = self.streams(stream.end)?[stream.start..].get(end.div_ceil(8) as usize..);
-            trailer::read(header, rest.ok_or(header.truncated(stream.len()))?, |patch| patches.push((index, patch)))?;
+        for (number, (chunk, end)) in chunks.iter().zip(ends).enumerate() {
+            trailer::read(header, self.rest_of(header, chunk, end)?, |patch| patches.push((number, patch)))?;
         }
-        // SAFETY: patches go to the same cells.
+        // SAFETY: patches go to the cells that the caller vouches for.
         unsafe { self.patch(header, batch, &patches) }
+    }
+
+    /// What follows a chunk's stream. If that is not known already, the stream ends at bit `end`.
+    fn rest_of<'a>(&'a mut self, header: &Header, chunk: &Chunk<'a>, end: u64) -> Result<&'a [u8]> {
+        match chunk.rest {
+            Rest::Kept(rest) => Ok(rest),
+            Rest::Staged(ref rest) => Ok(&self.streams(rest.end)?[rest.start..]),
+            Rest::AfterStream { staged_at } => {
+                let whole = &self.streams(staged_at + chunk.length)?[staged_at..];
+                whole.get(end.div_ceil(8) as usize..).ok_or_else(|| header.truncated(chunk.length))
+            }
+        }
+    }
+
+    fn cut_into_segments(&self, header: &Header, tasks: &mut [Task]) {
+        let blocks = header.shape.blocks();
+        let to_fill_device = tasks.len() * blocks / (self.device.multiprocessors as usize * SCAN_THREADS);
+        let segment_blocks = to_fill_device.clamp(*SEGMENT_BLOCKS.start(), *SEGMENT_BLOCKS.end());
+        for task in tasks {
+            let mean_bits = (task.stream_bits * segment_blocks as u64 / blocks as u64) as u32;
+            task.segment_bits = mean_bits.max(header.longest_block_bits()).next_multiple_of(32);
+            task.segments = task.stream_bits.div_ceil(task.segment_bits.into()) as u32;
+        }
     }
 
     /// # Safety
     /// The batch's streams, offsets and cells are in place.
     pub(super) unsafe fn launch_decoder(&mut self, header: &Header, mut batch: Batch) -> Result<()> {
         let (name, (blocks, shared)) = (variant("decode", header), self.lay_out(header, &mut batch, false)?);
-        // SAFETY: as above.
+        // SAFETY: the caller vouches for the batch, and `lay_out` has added the kernel's own memory.
         unsafe { self.launch((&name, &name), blocks, shared, &batch) }
     }
 
@@ -110,7 +159,7 @@ impl Lane {
         let steps = [("guess", segments), ("walk", segments), ("resolve", 32 * count), ("mark", segments)];
         for (kernel, threads) in steps {
             let names = (variant("scan", header), variant(kernel, header));
-            // SAFETY: as above; the segments and offsets have the sizes that the kernels work out too.
+            // SAFETY: the caller vouches for the streams, and the segments and offsets have the sizes that the kernels work out too.
             unsafe { self.launch((&names.0, &names.1), threads.div_ceil(THREADS as usize), 0, &scan) }?;
         }
         Ok(())

@@ -1,48 +1,29 @@
-//! Starting CUDA, and what lasts as long as the process: contexts, modules and idle lanes.
+//! What lasts as long as the process on one GPU: its context, modules and idle queues.
 //!
 //! Nothing here is ever dropped, because the driver may be gone by the time that destructors run.
 
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering};
 
+use cudarc::driver::result;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
-use cudarc::driver::{DriverError, result};
+use once_cell::sync::OnceCell;
 
-use super::{Address, Lane};
+use super::driver::{
+    BesideCaptures, FORKED, Handle, MODULES, attribute, context_id, device_id, is_forked, is_held, start,
+};
+use super::{Address, Queue};
+use crate::error::refuse;
 use crate::log::log;
 use crate::platform::PerProcess;
 use crate::settings::{Backend, backend, settings};
 use crate::{Error, Result, lock};
 
-/// Each module's name and PTX. There are none if the build found no kernel compiler.
-const MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/modules.rs"));
-/// CUDA 12.0, the version of that PTX.
-const LEAST_DRIVER: i32 = 12_000;
 /// Volta, the oldest GPU that the PTX is made for.
 const LEAST_CAPABILITY: i32 = 7;
 /// The compute mode in which any number of processes may use a GPU.
 const SHARED_MODE: i32 = sys::CUcomputemode::CU_COMPUTEMODE_DEFAULT as i32;
-
-pub fn has_kernels() -> bool {
-    !MODULES.is_empty()
-}
-
-impl From<DriverError> for Error {
-    fn from(error: DriverError) -> Self {
-        let text = error.error_string().map(|text| text.to_string_lossy());
-        Self::Gpu(format!("{} (CUDA error {})", text.unwrap_or_default(), error.0 as u32))
-    }
-}
-
-/// A driver handle. The driver lets any thread use one.
-pub(super) struct Handle<T>(pub *mut T);
-
-// SAFETY: see above; we never look behind the pointer.
-unsafe impl<T> Send for Handle<T> {}
-// SAFETY: as for `Send`.
-unsafe impl<T> Sync for Handle<T> {}
 
 pub struct Device {
     pub ordinal: usize,
@@ -53,54 +34,9 @@ pub struct Device {
     /// A reset keeps the context's handle, but not this number.
     context_id: u64,
     id: sys::CUdevice,
-    modules: Mutex<HashMap<String, Handle<sys::CUmod_st>>>,
-    idle: Mutex<Vec<Lane>>,
-}
-
-/// The process that started CUDA, or 0.
-static STARTED_BY: AtomicU32 = AtomicU32::new(0);
-
-pub(super) fn is_forked() -> bool {
-    ![0, std::process::id()].contains(&STARTED_BY.load(Ordering::Relaxed))
-}
-
-/// Starts CUDA if need be, and counts the devices.
-fn start() -> Result<usize> {
-    static COUNT: PerProcess<Result<usize>> = PerProcess::new();
-    let unusable = |cause: &str| Err(Error::Gpu(cause.into()));
-    if backend() == Backend::Cpu {
-        return unusable("the backend is set to cpu (H5ZFP_BACKEND), which never touches CUDA");
-    }
-    let first_time = || {
-        if !has_kernels() {
-            return unusable("this build of h5zfp is CPU-only; install it with pip, or with `make build`");
-        } else if is_forked() {
-            return unusable("this process was forked after CUDA had started; start workers with spawn");
-        }
-        // SAFETY: loading NVIDIA's library has no preconditions.
-        if !unsafe { sys::is_culib_present() } {
-            return unusable("no NVIDIA driver was found");
-        }
-        STARTED_BY.store(std::process::id(), Ordering::Relaxed);
-        match result::init() {
-            // The driver's answer when another library, such as PyTorch, had started it in the parent.
-            Err(DriverError(sys::CUresult::CUDA_ERROR_NOT_INITIALIZED)) => {
-                return unusable("CUDA cannot start; if this process was forked, start workers with spawn");
-            }
-            started => started?,
-        }
-        let mut version = 0;
-        // SAFETY: the pointer is to a live integer.
-        unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
-        if version < LEAST_DRIVER {
-            return unusable("the NVIDIA driver is older than version 525 (CUDA 12.0)");
-        }
-        match result::device::get_count()? {
-            0 => unusable("there is no CUDA device"),
-            count => Ok(count as usize),
-        }
-    };
-    COUNT.get(first_time).clone()
+    /// One for each of [`MODULES`].
+    modules: Vec<OnceCell<Handle<sys::CUmod_st>>>,
+    idle: Mutex<Vec<Queue>>,
 }
 
 fn devices() -> &'static Mutex<HashMap<usize, &'static Device>> {
@@ -111,54 +47,6 @@ fn devices() -> &'static Mutex<HashMap<usize, &'static Device>> {
 fn chosen_ordinal() -> Result<usize> {
     let count = start()?;
     Ok(settings().device.unwrap_or(settings().local_rank % count))
-}
-
-fn device_id(ordinal: usize) -> Result<sys::CUdevice> {
-    let count = start()?;
-    if ordinal >= count {
-        return Err(Error::Gpu(format!("there is no device {ordinal}; they are numbered from 0 to {}", count - 1)));
-    }
-    Ok(result::device::get(ordinal as i32)?)
-}
-
-fn attribute(id: sys::CUdevice, attribute: Attribute) -> Result<i32> {
-    // SAFETY: the driver checks the id.
-    Ok(unsafe { result::device::get_attribute(id, attribute) }?)
-}
-
-/// Whether this process has a live primary context on the device.
-fn is_held(id: sys::CUdevice) -> Result<bool> {
-    let (mut flags, mut is_active) = (0, 0);
-    // SAFETY: the pointers are to live integers.
-    unsafe { sys::cuDevicePrimaryCtxGetState(id, &mut flags, &mut is_active) }.result()?;
-    Ok(is_active != 0)
-}
-
-fn context_id(context: &Handle<sys::CUctx_st>) -> Result<u64> {
-    let mut id = 0;
-    // SAFETY: a primary context's handle lasts as long as the process, and the pointer is to a live integer.
-    unsafe { sys::cuCtxGetId(context.0, &mut id) }.result()?;
-    Ok(id)
-}
-
-/// While it lives, this thread may allocate, free and wait although the program is capturing a
-/// CUDA graph. Otherwise the driver would take those calls for part of the capture, and end it.
-struct BesideCaptures(sys::CUstreamCaptureMode);
-
-impl BesideCaptures {
-    fn enter() -> Result<Self> {
-        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-        // SAFETY: the pointer is to a live mode.
-        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) }.result()?;
-        Ok(Self(mode))
-    }
-}
-
-impl Drop for BesideCaptures {
-    fn drop(&mut self) {
-        // SAFETY: the pointer is to the live mode that this thread had before.
-        _ = unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut self.0) };
-    }
 }
 
 impl Device {
@@ -232,7 +120,7 @@ impl Device {
             context,
             context_id,
             id,
-            modules: Mutex::default(),
+            modules: MODULES.iter().map(|_| OnceCell::new()).collect(),
             idle: Mutex::default(),
         })
     }
@@ -252,7 +140,9 @@ impl Device {
                 _ = unsafe { sys::cuCtxPopCurrent_v2(&mut std::ptr::null_mut()) };
             }
         }
-        if self.was_reset() {
+        if is_forked() {
+            return Err(Error::Gpu(FORKED.into()));
+        } else if self.was_reset() {
             return Err(Error::Gpu(format!("the program has reset GPU {}", self.ordinal)));
         }
         let _relaxed = BesideCaptures::enter()?;
@@ -262,17 +152,36 @@ impl Device {
         work()
     }
 
+    /// Waits for the work queued on a stream of the caller's.
+    ///
+    /// # Safety
+    /// `stream` is a live CUDA stream, or one of the default streams' handles.
+    pub unsafe fn wait_for(&self, stream: usize) -> Result<()> {
+        use sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE as NOT_CAPTURED;
+        self.with_context(|| {
+            let (stream, mut status) = (stream as sys::CUstream, NOT_CAPTURED);
+            // SAFETY: the caller vouches for the stream, and the pointer is to a live status.
+            let asked = unsafe { sys::cuStreamIsCapturing(stream, &mut status) };
+            // Waiting for such a stream would end the capture.
+            if status != NOT_CAPTURED || asked == sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT {
+                refuse!("the array's CUDA stream is being captured into a graph, which cannot hold a read or a write");
+            }
+            // SAFETY: the caller vouches for the stream.
+            Ok(unsafe { result::stream::synchronize(stream) }?)
+        })
+    }
+
     /// Lends `work` a stream and buffers of its own, and waits for all that it queued.
-    pub fn with_lane<T>(&'static self, work: impl FnOnce(&mut Lane) -> Result<T>) -> Result<T> {
+    pub fn with_queue<T>(&'static self, work: impl FnOnce(&mut Queue) -> Result<T>) -> Result<T> {
         self.with_context(|| {
             let idle = lock(&self.idle).pop();
-            let mut lane = idle.map_or_else(|| Lane::new(self), Ok)?;
-            let result = work(&mut lane);
-            lane.wait()?;
+            let mut queue = idle.map_or_else(|| Queue::new(self), Ok)?;
+            let result = work(&mut queue);
+            queue.wait()?;
             let mut idle = lock(&self.idle);
-            let is_affordable = idle.iter().chain([&lane]).map(Lane::held).sum::<usize>() <= settings().memory;
+            let is_affordable = idle.iter().chain([&queue]).map(Queue::held).sum::<usize>() <= settings().memory;
             if is_affordable && !matches!(result, Err(Error::Gpu(_))) {
-                idle.push(lane);
+                idle.push(queue);
             }
             result
         })
@@ -280,20 +189,10 @@ impl Device {
 
     /// Loads a module at its first use. The context must be current.
     pub(super) fn module(&self, name: &str) -> Result<sys::CUmodule> {
-        if let Some(module) = lock(&self.modules).get(name) {
-            return Ok(module.0);
-        }
-        // Compiling takes a second or so. It has a lock of its own, so that launches of other modules go on meanwhile.
-        static COMPILING: PerProcess<Mutex<()>> = PerProcess::new();
-        let _compiling = lock(COMPILING.get(Mutex::default));
-        if let Some(module) = lock(&self.modules).get(name) {
-            return Ok(module.0);
-        }
-        let (_, ptx) = MODULES.iter().find(|module| module.0 == name).expect("the build compiles every variant");
+        let number = MODULES.iter().position(|module| module.0 == name).expect("the build compiles every variant");
         // SAFETY: the build ends each text with a zero.
-        let module = unsafe { result::module::load_data(ptx.as_ptr().cast()) }?;
-        lock(&self.modules).insert(name.into(), Handle(module));
-        Ok(module)
+        let load = || unsafe { result::module::load_data(MODULES[number].1.as_ptr().cast()) }.map(Handle);
+        Ok(self.modules[number].get_or_try_init(load)?.0)
     }
 
     pub(super) fn function(&self, module: &str, name: &str) -> Result<sys::CUfunction> {

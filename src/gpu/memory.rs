@@ -4,7 +4,7 @@ use cudarc::driver::sys::CUresult;
 use cudarc::driver::{DriverError, result};
 
 use super::Device;
-use super::device::{Handle, is_forked};
+use super::driver::Handle;
 use crate::{Error, Result};
 
 /// A place in device memory.
@@ -95,14 +95,19 @@ impl DeviceArray {
             address => Ok(Self { device, address: address? }),
         })
     }
+
+    pub fn zeroed(device: &'static Device, bytes: usize) -> Result<Self> {
+        let array = Self::new(device, bytes)?;
+        // SAFETY: the array has just been given these bytes.
+        device.with_queue(|queue| unsafe { queue.fill(array.address, bytes, 0) })?;
+        Ok(array)
+    }
 }
 
 impl Drop for DeviceArray {
     fn drop(&mut self) {
-        if !is_forked() {
-            // SAFETY: the memory is ours, and the driver first finishes the work that a framework has
-            // queued. Synchronising the context ourselves would end any graph capture.
-            _ = self.device.with_context(|| Ok(unsafe { result::free_sync(self.address) }?));
-        }
+        // SAFETY: the memory is ours, and the driver first finishes the work that a framework has
+        // queued. Synchronising the context ourselves would end any graph capture.
+        _ = self.device.with_context(|| Ok(unsafe { result::free_sync(self.address) }?));
     }
 }

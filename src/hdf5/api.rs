@@ -4,6 +4,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 
+use crate::platform::Library;
 use crate::{Error, Result};
 
 /// HDF5's `hid_t`.
@@ -19,7 +20,7 @@ macro_rules! functions {
         #[derive(Clone)]
         #[allow(non_snake_case)]
         pub struct Api {
-            $(pub $name: Option<unsafe extern "C" fn($($argument),*) -> $result>,)*
+            $(pub(super) $name: Option<unsafe extern "C" fn($($argument),*) -> $result>,)*
             push_error: Option<PushError>,
             /// Where the error class and messages that we push are kept, in the order to look.
             error_ids: [[usize; 2]; 3],
@@ -40,7 +41,7 @@ macro_rules! functions {
                         push_error: std::mem::transmute::<*mut c_void, Option<PushError>>(find(c"H5Epush2")),
                         // An executable that uses such a variable has the live copy, and the library's own stays at -1.
                         error_ids: [c"H5E_ERR_CLS_g", c"H5E_PLINE_g", c"H5E_CANTFILTER_g"]
-                            .map(|name| [find(name) as usize, super::locate::global(name) as usize]),
+                            .map(|name| [find(name) as usize, Library::global(name) as usize]),
                     }
                 }
             }
@@ -83,7 +84,6 @@ functions! {
     H5Pget_chunk(Hid, c_int, *mut u64) -> c_int;
     H5Pget_chunk_opts(Hid, *mut c_uint) -> c_int;
     H5Pget_driver(Hid) -> Hid;
-    H5Pget_fill_time(Hid, *mut c_int) -> c_int;
     H5Pget_fill_value(Hid, Hid, *mut c_void) -> c_int;
     H5Pget_filter2(Hid, c_uint, *mut c_uint, *mut usize, *mut c_uint, usize, *mut c_char, *mut c_uint) -> c_int;
     H5Pget_layout(Hid) -> c_int;
@@ -112,16 +112,25 @@ functions! {
 /// Calls an HDF5 function. A negative result, or a missing function, is an error.
 ///
 /// It must be used inside `unsafe`, where the arguments are vouched for.
-#[macro_export]
-#[doc(hidden)]
 macro_rules! h5call {
     ($api:expr, $name:ident($($argument:expr),* $(,)?)) => {
         $api.outcome(stringify!($name), $api.$name.map(|function| function($($argument),*)))
     };
 }
+pub(super) use h5call;
+
+/// An id that we have opened.
+pub(super) struct Owned<'a>(pub &'a Api, pub Hid);
+
+impl Drop for Owned<'_> {
+    fn drop(&mut self) {
+        // SAFETY: no pointers.
+        _ = unsafe { h5call!(self.0, H5Idec_ref(self.1)) };
+    }
+}
 
 impl Api {
-    pub fn outcome<T: PartialOrd + Default>(&self, name: &str, result: Option<T>) -> Result<T> {
+    pub(super) fn outcome<T: PartialOrd + Default>(&self, name: &str, result: Option<T>) -> Result<T> {
         match result {
             Some(result) if result >= T::default() => Ok(result),
             Some(_) => Err(Error::Io(match self.innermost_error() {

@@ -1,37 +1,12 @@
 //! A dataset's chunks as they are stored, round the filter pipeline.
 
-use std::collections::HashMap;
-use std::ffi::{c_int, c_uint, c_void};
-use std::fs::File;
-use std::mem::ManuallyDrop;
-use std::os::fd::FromRawFd;
-use std::ptr::null_mut;
+use std::ffi::c_int;
 
 use super::Dataset;
-use super::api::DEFAULT;
-use super::dataset::Owned;
+use super::api::{DEFAULT, h5call};
+use crate::Result;
+use crate::array::Axis;
 use crate::error::grow;
-use crate::format::Axis;
-use crate::{Result, h5call};
-
-const UNLIMITED: u64 = u64::MAX;
-
-/// Where a chunk lies in the file.
-#[derive(Clone, Copy)]
-pub struct Extent {
-    pub address: u64,
-    pub bytes: usize,
-    /// Bit `i` is set if filter `i` was not applied.
-    pub skipped: u32,
-}
-
-/// A file that any thread can read chunks from, without HDF5.
-pub struct Addresses {
-    /// HDF5's own descriptor. Closing even a copy of it would drop the process's locks on the file.
-    pub file: ManuallyDrop<File>,
-    /// By chunk number. `None` where this HDF5 can only be asked for one chunk at a time.
-    listed: Option<HashMap<usize, Extent>>,
-}
 
 impl Dataset<'_> {
     /// Whether the calls below can be used, and mean what they say.
@@ -117,10 +92,15 @@ impl Dataset<'_> {
     /// Whether the dataset has the index that the latest file format keeps for just one chunk.
     fn has_lone_chunk(&self) -> Result<bool> {
         const SINGLE_CHUNK: c_int = 1;
+        Ok(self.index_type()? == SINGLE_CHUNK)
+    }
+
+    /// HDF5's `H5D_chunk_index_t`.
+    pub(super) fn index_type(&self) -> Result<c_int> {
         let mut index = 0;
         // SAFETY: the pointer is to a live integer, which has the size of HDF5's enumeration.
         unsafe { h5call!(self.api, H5Dget_chunk_index_type(self.id, &mut index)) }?;
-        Ok(index == SINGLE_CHUNK)
+        Ok(index)
     }
 
     fn has_skipped_filters(&self, origin: &[u64]) -> Result<bool> {
@@ -135,98 +115,5 @@ impl Dataset<'_> {
         let (origin, start) = (origin.as_ptr(), chunk.as_ptr().cast());
         // SAFETY: `origin` has the dataset's rank, and the length is that of `chunk`.
         unsafe { h5call!(self.api, H5Dwrite_chunk(self.id, DEFAULT, 0, origin, chunk.len(), start)) }.map(drop)
-    }
-
-    /// The chunks along each axis.
-    fn chunk_grid(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.shape.iter().zip(self.chunk.iter().flatten()).map(|(&size, &chunk)| (size.div_ceil(chunk), chunk))
-    }
-
-    fn chunk_number(&self, origin: &[u64]) -> usize {
-        self.chunk_grid().zip(origin).fold(0, |number, ((count, chunk), &at)| number * count + at as usize / chunk)
-    }
-
-    /// The file to read `wanted` chunks of `bytes` each from, where their addresses are known to be right and to pay.
-    pub fn addresses(&self, wanted: usize, bytes: usize) -> Result<Option<Addresses>> {
-        let (api, file) = (self.api, self.file()?);
-        let (version, mut user_block, mut handle) = (api.version()?, 0, null_mut());
-        // SAFETY: all pointers are to live values of the types that HDF5 writes.
-        let is_plain_file = unsafe {
-            let creation = Owned(api, h5call!(api, H5Fget_create_plist(file.1))?);
-            h5call!(api, H5Pget_userblock(creation.1, &mut user_block))?;
-            // The driver's id has a different name in each version, so it is compared with a list that is set to it.
-            let access = Owned(api, h5call!(api, H5Fget_access_plist(file.1))?);
-            let driver = h5call!(api, H5Pget_driver(access.1))?;
-            h5call!(api, H5Pset_fapl_sec2(access.1))?;
-            driver == h5call!(api, H5Pget_driver(access.1))?
-                && self.quietly(|| h5call!(api, H5Fget_vfd_handle(file.1, DEFAULT, &mut handle)).is_ok())
-        };
-        let unlimited: Vec<_> = (0..self.most.len()).filter(|&axis| self.most[axis] == UNLIMITED).collect();
-        let is_proven = is_plain_file
-            // Only then is every chunk in the file, rather than in a cache or in another process's hands.
-            && self.intent()? == 0
-            // Older versions leave the user block out of their addresses.
-            && (user_block == 0 || version >= [1, 14, 6])
-            // The index for this case reports wrong coordinates.
-            && !matches!(unlimited[..], [axis] if axis > 0);
-
-        // Asking walks the whole index: once, or once for each chunk. An entry takes as long as reading about 1 KB.
-        let can_list = version >= [1, 14, 0] && api.H5Dchunk_iter.is_some();
-        let entries = self
-            .chunk_grid()
-            .fold(if can_list { 1 } else { wanted }, |entries, (count, _)| entries.saturating_mul(count));
-        let pays = entries <= wanted.saturating_mul(bytes / 4096 + 8);
-        if !is_proven || !pays || (!can_list && api.H5Dget_chunk_info_by_coord.is_none()) {
-            return Ok(None);
-        }
-        // SAFETY: this driver's handle points to the descriptor of a file that is open for as long as the dataset is.
-        // It is never closed from here.
-        let file = ManuallyDrop::new(unsafe { File::from_raw_fd(*handle.cast::<c_int>()) });
-        Ok(Some(Addresses { file, listed: can_list.then(|| self.list_chunks()).transpose()? }))
-    }
-
-    fn list_chunks(&self) -> Result<HashMap<usize, Extent>> {
-        type State<'a, 'b> = (&'a Dataset<'b>, HashMap<usize, Extent>);
-        unsafe extern "C" fn visit(
-            origin: *const u64,
-            skipped: c_uint,
-            address: u64,
-            bytes: u64,
-            state: *mut c_void,
-        ) -> c_int {
-            // SAFETY: HDF5 passes the state below, and an origin with the dataset's rank.
-            let ((dataset, listed), origin) = unsafe {
-                let state = &mut *state.cast::<State>();
-                let origin = std::slice::from_raw_parts(origin, state.0.shape.len());
-                (state, origin)
-            };
-            if listed.try_reserve(1).is_err() {
-                return -1;
-            }
-            if origin.iter().zip(&dataset.shape).all(|(&at, &size)| at < size as u64) {
-                listed.insert(dataset.chunk_number(origin), Extent { address, bytes: bytes as usize, skipped });
-            }
-            0
-        }
-        let mut state: State = (self, HashMap::new());
-        // SAFETY: `visit` takes that state, which outlives the call.
-        unsafe { h5call!(self.api, H5Dchunk_iter(self.id, DEFAULT, visit, (&raw mut state).cast())) }.map(|_| state.1)
-    }
-
-    /// Where the chunk at `origin` lies, if it is stored.
-    pub fn extent(&self, addresses: &Addresses, origin: &[u64]) -> Result<Option<Extent>> {
-        if let Some(listed) = &addresses.listed {
-            return Ok(listed.get(&self.chunk_number(origin)).copied());
-        }
-        let (mut skipped, mut address, mut bytes) = (0, 0, 0);
-        assert_eq!(origin.len(), self.shape.len());
-        // SAFETY: `origin` has the dataset's rank, and the other pointers are to live integers.
-        unsafe {
-            h5call!(
-                self.api,
-                H5Dget_chunk_info_by_coord(self.id, origin.as_ptr(), &mut skipped, &mut address, &mut bytes)
-            )
-        }?;
-        Ok((bytes > 0).then_some(Extent { address, bytes: bytes as usize, skipped }))
     }
 }

@@ -4,23 +4,13 @@
 
 use std::ptr::{null, null_mut};
 
-use super::api::DEFAULT;
+use super::api::{DEFAULT, Owned, h5call};
 use super::{Api, CellType, Class, Filter, Hid};
+use crate::Result;
+use crate::array::{Axis, Element};
 use crate::error::{grow, refuse};
-use crate::format::{Axis, Element};
-use crate::{Result, h5call};
 
 const CHUNKED: i32 = 2;
-
-/// An id that we have opened.
-pub(super) struct Owned<'a>(pub &'a Api, pub Hid);
-
-impl Drop for Owned<'_> {
-    fn drop(&mut self) {
-        // SAFETY: no pointers.
-        _ = unsafe { h5call!(self.0, H5Idec_ref(self.1)) };
-    }
-}
 
 pub struct Dataset<'a> {
     pub(super) api: &'a Api,

@@ -4,13 +4,15 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::hint::black_box;
 use std::mem::MaybeUninit;
 
+use super::api::h5call;
 use super::properties::OPTIONAL;
 use super::{Api, Hid, create};
-use crate::cpu::{Codec, Encoded};
+use crate::chunk::ChunkCodec;
+use crate::engine::Encoded;
 use crate::error::{refuse, shielded};
 use crate::format::{FILTER_ID, Header};
 use crate::log::{log, warn_once};
-use crate::{Error, Result, engine, h5call, platform};
+use crate::{Error, Result, platform};
 
 const DECODING: c_uint = 0x100;
 
@@ -48,6 +50,12 @@ impl Api {
         // SAFETY: the class has the layout of `H5Z_class2_t`, and lives for ever.
         unsafe { h5call!(self, H5Zregister((&raw const FILTER_CLASS).cast())) }.map(drop)
     }
+
+    /// Unregisters the filter, which HDF5 refuses while an open dataset uses it.
+    pub fn unregister(&self) -> Result<()> {
+        // SAFETY: no pointers.
+        unsafe { h5call!(self, H5Zunregister(FILTER_ID)) }.map(drop)
+    }
 }
 
 /// Says why a callback fails: on the error stack, and on stderr, since h5repack and some HDF5 versions drop the stack.
@@ -76,7 +84,7 @@ unsafe extern "C" fn filter(
     capacity: *mut usize,
     buffer: *mut *mut c_void,
 ) -> usize {
-    // SAFETY: as above; HDF5 passes null for no parameters.
+    // SAFETY: HDF5 passes `count` words, or null for none, and its own buffer and size.
     let (words, mut buffer) = unsafe {
         let words = if count == 0 { &[] } else { std::slice::from_raw_parts(words, count) };
         (words, Buffer { start: &mut *buffer, capacity: &mut *capacity, bytes })
@@ -86,27 +94,28 @@ unsafe extern "C" fn filter(
         return 0;
     }
     let result = shielded(|| {
-        let codec = Codec::new(Header::parse(words)?);
+        let codec = ChunkCodec::new(words)?;
         if flags & DECODING == 0 { encode(&codec, &mut buffer) } else { decode(&codec, &mut buffer) }
     });
     black_box(result.inspect_err(|error| report(filter as *const (), c"filter", error)).map_or(0, |()| buffer.bytes))
 }
 
-fn decode(codec: &Codec, buffer: &mut Buffer) -> Result<()> {
-    codec.header.check_length(buffer.bytes)?;
-    buffer.replace(codec.header.chunk_bytes(), |chunk, values| engine::decode(codec, chunk, values))
+fn decode(codec: &ChunkCodec, buffer: &mut Buffer) -> Result<()> {
+    codec.header().check_length(buffer.bytes)?;
+    buffer.replace(codec.value_bytes(), |chunk, values| codec.decode_fresh(chunk, values))
 }
 
-fn encode(codec: &Codec, buffer: &mut Buffer) -> Result<()> {
-    if buffer.bytes != codec.header.chunk_bytes() {
+fn encode(codec: &ChunkCodec, buffer: &mut Buffer) -> Result<()> {
+    if buffer.bytes != codec.value_bytes() {
         refuse!(
             "the ZFP header describes chunks of {} bytes, but this chunk has {}; another ZFP filter left the dataset with \
              a stale header or with a filter before ZFP, so write to a new dataset",
-            codec.header.chunk_bytes(),
+            codec.value_bytes(),
             buffer.bytes
         );
     }
-    let encoded = engine::encode(codec, buffer.content())?;
+    // HDF5 can lose a failed write without a word, so the CPU steps in whatever the backend is.
+    let encoded = codec.encode_unjoined(buffer.content(), true)?;
     buffer.overwrite(&encoded)
 }
 

@@ -24,12 +24,6 @@ pub fn bind_linked(api: &'static Api) {
     _ = LINKED.set(api);
 }
 
-/// The address of a symbol in the global scope.
-pub fn global(name: &CStr) -> *mut c_void {
-    // SAFETY: the name is terminated.
-    unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
-}
-
 impl Api {
     /// The HDF5 that a library which is already loaded is, or uses.
     pub fn of_library(path: &CStr) -> Option<Self> {
@@ -59,8 +53,9 @@ impl Api {
         // SAFETY: the loader's names are terminated, and last while their object is loaded.
         let shared = object_at(address).and_then(|found| Self::of_library(unsafe { CStr::from_ptr(found.dli_fname) }));
         shared.or_else(|| LINKED.get().map(|&linked| linked.clone())).unwrap_or_else(|| {
-            let find =
-                |name: &CStr| executable_symbols().get(name.to_bytes()).map_or_else(|| global(name), |&at| at as _);
+            let find = |name: &CStr| {
+                executable_symbols().get(name.to_bytes()).map_or_else(|| Library::global(name), |&at| at as _)
+            };
             // SAFETY: the symbols are the running executable's own.
             unsafe { Self::new(&find) }
         })

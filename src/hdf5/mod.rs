@@ -5,12 +5,13 @@ mod chunks;
 mod create;
 mod dataset;
 mod filter;
+mod listing;
 mod locate;
 mod properties;
 
 pub use api::{Api, Hid};
-pub use chunks::Addresses;
 pub use dataset::Dataset;
 pub use filter::FILTER_CLASS;
+pub use listing::Extent;
 pub use locate::bind_linked;
 pub use properties::{CellType, Class, Filter};

@@ -7,10 +7,11 @@ use std::ptr::null_mut;
 
 use bytemuck::Pod;
 
+use super::api::{Owned, h5call};
 use super::{Api, Hid};
+use crate::Result;
 use crate::error::refuse;
-use crate::format::{FILTER_ID, Mode, Number, Request, Scalar};
-use crate::{Result, h5call};
+use crate::format::{FILTER_ID, Header, Mode, Number, Request, Scalar};
 
 const MOST_AXES: usize = 32;
 /// HDF5's `H5Z_FLAG_OPTIONAL`.
@@ -118,6 +119,16 @@ impl Api {
         };
         // SAFETY: no pointers.
         (0..unsafe { h5call!(self, H5Pget_nfilters(list)) }? as u32).map(filter).collect()
+    }
+
+    /// A dataset's ZFP header, if it has one.
+    pub fn stored_header(&self, dataset: Hid) -> Result<Option<Header>> {
+        // SAFETY: no pointers.
+        let list = Owned(self, unsafe { h5call!(self, H5Dget_create_plist(dataset)) }?);
+        let ours = self.filters(list.1)?.into_iter().find(|filter| filter.id == FILTER_ID);
+        // An optional filter that could not take the data has no header.
+        let applied = ours.filter(|filter| !filter.is_optional() || Header::is_stored(&filter.words));
+        applied.map(|filter| Header::parse(&filter.words)).transpose()
     }
 
     pub(super) fn set_filter_words(&self, list: Hid, flags: u32, words: &[u32]) -> Result<()> {

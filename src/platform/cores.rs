@@ -103,18 +103,3 @@ fn parent_of(process: libc::pid_t) -> Option<libc::pid_t> {
     let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
     parent.trim().parse().ok().filter(|&parent| parent > 0)
 }
-
-/// AMD and Hygon processors before Zen 3 take hundreds of cycles over `pdep` and `pext`.
-pub fn has_fast_pdep() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    {
-        use std::arch::x86_64::__cpuid;
-        const ZEN_3: u32 = 0x19;
-        let vendor = __cpuid(0).ebx.to_le_bytes();
-        let signature = __cpuid(1).eax;
-        let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
-        ![*b"Auth", *b"Hygo"].contains(&vendor) || family >= ZEN_3
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    false
-}

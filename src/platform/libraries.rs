@@ -7,6 +7,12 @@ use std::ptr::NonNull;
 pub struct Library(NonNull<c_void>);
 
 impl Library {
+    /// The address of a symbol in the global scope, or null.
+    pub fn global(name: &CStr) -> *mut c_void {
+        // SAFETY: the name is terminated.
+        unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
+    }
+
     /// The loaded library at `path`. The empty path is the executable, with the global scope.
     pub fn loaded(path: &CStr) -> Option<Self> {
         // SAFETY: the path is terminated, and `RTLD_NOLOAD` runs no code.

@@ -1,8 +1,9 @@
 //! Living in a process that may fork or exit at any time.
 
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
+
+use once_cell::sync::OnceCell;
 
 /// The forks that lie between the process which first asked and this one.
 /// Unlike the process id, it costs no system call.
@@ -25,7 +26,7 @@ pub fn generation() -> u32 {
 ///
 /// A forked child inherits its parent's memory but not its threads, so it must not touch their
 /// pools or locks.
-pub struct PerProcess<T>(AtomicPtr<(u32, OnceLock<T>)>);
+pub struct PerProcess<T>(AtomicPtr<(u32, OnceCell<T>)>);
 
 impl<T: Send + Sync> PerProcess<T> {
     #[allow(clippy::new_without_default)]
@@ -41,7 +42,7 @@ impl<T: Send + Sync> PerProcess<T> {
             match unsafe { seen.as_ref() } {
                 Some((owner, value)) if *owner == generation => return value.get_or_init(make),
                 _ => {
-                    let fresh = Box::leak(Box::new((generation, OnceLock::new())));
+                    let fresh = Box::leak(Box::new((generation, OnceCell::new())));
                     _ = self.0.compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Acquire);
                 }
             }
@@ -49,9 +50,10 @@ impl<T: Send + Sync> PerProcess<T> {
     }
 }
 
-/// Writes to standard error in one call. Rust's own handle has a lock, which a forked child may
+/// Writes a line to standard error in one call. Rust's own handle has a lock, which a forked child may
 /// inherit held.
-pub fn write_stderr(text: &str) {
+pub fn say(message: std::fmt::Arguments) {
+    let text = format!("h5zfp: {message}\n");
     // SAFETY: the pointer and length are those of `text`.
     unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
 }

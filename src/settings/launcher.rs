@@ -1,6 +1,6 @@
 //! This process's place among the ranks that a launcher has started on its node.
 
-use super::text;
+use super::variables::text;
 use crate::platform::Cores;
 
 /// The variables that give a rank's number on its node. A launcher inside a batch job, or `torchrun`

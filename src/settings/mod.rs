@@ -1,12 +1,13 @@
 //! The `H5ZFP_*` environment variables, read once per process at first use. `docs/settings.md` describes them.
 
 mod launcher;
+mod variables;
 
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use crate::cpu::Level;
-use crate::log::{self, Verbosity};
-use crate::platform::{Cores, PerProcess};
+use variables::{choice, number};
+
+use crate::platform::{Cores, Level, PerProcess};
 
 /// Where chunks are coded. The result is the same on all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +33,14 @@ pub fn backend() -> Backend {
 /// Overrides `H5ZFP_BACKEND` from now on.
 pub fn set_backend(backend: Backend) {
     CHOSEN_BACKEND.store(backend as u8, Ordering::Relaxed);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verbosity {
+    Off,
+    Warn,
+    Info,
+    Debug,
 }
 
 pub struct Settings {
@@ -74,30 +83,4 @@ pub fn settings() -> &'static Settings {
             memory: number("H5ZFP_MEMORY", 16..=1 << 20).unwrap_or(512) << 20,
         }
     })
-}
-
-/// A variable's text without the spaces around it, unless that is empty.
-fn text(name: &str) -> Option<String> {
-    Some(std::env::var_os(name)?.to_string_lossy().trim().to_owned()).filter(|text| !text.is_empty())
-}
-
-/// The named choice; the first one by default.
-fn choice<T: Copy>(name: &str, choices: &[(&str, T)]) -> T {
-    let Some(text) = text(name) else { return choices[0].1 };
-    let found = choices.iter().find(|choice| choice.0.eq_ignore_ascii_case(&text));
-    if found.is_none() {
-        let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
-        log::write(format_args!("{name}={text:?} is not one of {}; using {}", names.join(", "), names[0]));
-    }
-    found.unwrap_or(&choices[0]).1
-}
-
-fn number(name: &str, range: std::ops::RangeInclusive<usize>) -> Option<usize> {
-    let text = text(name).filter(|text| !text.eq_ignore_ascii_case("auto"))?;
-    let number = text.parse().ok().filter(|number| range.contains(number));
-    if number.is_none() {
-        let (least, most) = range.into_inner();
-        log::write(format_args!("{name}={text:?} is not auto or a whole number from {least} to {most}; using auto"));
-    }
-    number
 }

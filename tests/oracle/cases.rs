@@ -1,7 +1,8 @@
 //! Seeded random headers and data.
 
 pub use fastrand::Rng;
-use h5zfp::format::{Axis, Header, Mode, Params, Scalar, Shape, Window};
+use h5zfp::internal::array::{Axis, Window};
+use h5zfp::internal::format::{Header, Mode, Params, Scalar, Shape};
 
 /// Runs `check` with each seed below `count`, and names the seed that fails.
 pub fn for_seeds(count: u64, mut check: impl FnMut(&mut Rng)) {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use h5zfp::format::{Header, Mode, Scalar, Shape};
+use h5zfp::internal::format::{Header, Mode, Scalar, Shape};
 
 pub struct Field {
     pub name: String,

@@ -4,7 +4,7 @@ pub mod cases;
 pub mod fields;
 pub mod ours;
 
-use h5zfp::format::Header;
+use h5zfp::internal::format::Header;
 
 type Entry = unsafe extern "C" fn(i32, i32, &[usize; 4], &[i32; 4], *mut u8, *mut u64, usize) -> usize;
 
@@ -77,6 +77,6 @@ pub fn encode(header: &Header, values: &[u8]) -> Stream {
 /// What H5Z-ZFP reads from `chunk`. Reversible streams are never rounded.
 pub fn decode(header: &Header, round_last: bool, chunk: &[u8]) -> Vec<u8> {
     let mut values = vec![0; header.chunk_bytes()];
-    Stream::new(header, chunk).decode(round_last && !header.params.is_reversible(), &mut values);
+    Stream::new(header, chunk).decode(round_last && !header.is_reversible(), &mut values);
     in_file_order(header, values)
 }

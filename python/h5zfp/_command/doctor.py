@@ -93,8 +93,8 @@ def _processors() -> dict[str, Any]:
     report = {"simd": str(ffi.string(found.name), "ascii"), "threads": found.number}
     try:
         check(lib.h5zfp_get_gpu(found))
-    except GpuError as error:
-        return report | {"gpu": None, "no_gpu_reason": str(error).removeprefix("the GPU cannot be used: ")}
+    except GpuError:
+        return report | {"gpu": None, "no_gpu_reason": str(ffi.string(found.name), errors="replace")}
     name = str(ffi.string(found.name), errors="replace")
     return report | {"gpu": {"device": found.number, "name": name}, "no_gpu_reason": None}
 

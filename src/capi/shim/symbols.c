@@ -45,7 +45,6 @@ static const struct {
     SYMBOL(H5Pget_chunk),
     SYMBOL(H5Pget_chunk_opts),
     SYMBOL(H5Pget_driver),
-    SYMBOL(H5Pget_fill_time),
     SYMBOL(H5Pget_fill_value),
     SYMBOL(H5Pget_filter2),
     SYMBOL(H5Pget_layout),

@@ -25,20 +25,6 @@ impl<'a> Guard<'a> {
         Self { header, tolerance: header.tolerance(), patches: Vec::new(), misleads: false }
     }
 
-    /// The most planes at which rounding in the scaling and the transform cannot break the tolerance.
-    ///
-    /// Dropped planes cost at most 2/3 (15/16)^rank of it. With five planes to spare, the transform's lost low bits
-    /// bring that to 0.83, and the second limit keeps the rounding of the result to a float below 1/8.
-    pub fn safe_planes(header: &Header) -> u32 {
-        (header.scalar.bits() - 5).min(header.scalar.mantissa_digits() + 2 * header.shape.rank() as u32 - 1)
-    }
-
-    /// The one count of planes at which an error within the tolerance can overflow the inverse transform, and the top
-    /// 8 fraction bits from which the block's largest value is close enough to a power of two for that.
-    pub fn overflow_risk(header: &Header) -> (u32, u32) {
-        (2 * header.shape.rank() as u32 + 1, [120, 160, 200, 232][header.shape.rank() - 1])
-    }
-
     fn is_missing(&self, cell: u64) -> bool {
         let Header { scalar, hints, .. } = self.header;
         // The transform needs two free high bits.

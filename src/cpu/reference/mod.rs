@@ -18,11 +18,11 @@ mod transform;
 pub use block::{decode_block, encode_block};
 pub use planes::Limits;
 
-use super::Codec;
 use super::bits::{BitBuffer, Bits};
 use super::guard::Guard;
-use super::view::{Source, Target};
+use super::rows::{Source, Target};
 use crate::Result;
+use crate::codec::Codec;
 use std::ops::Range;
 
 /// Decodes `blocks`, the first of which starts at bit `at`, and returns where the last ends.

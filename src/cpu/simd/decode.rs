@@ -1,8 +1,6 @@
 //! Decodes as many blocks at once as a vector has lanes: each is parsed on its own, and the rest is done side by side.
 #![forbid(unsafe_code)]
 
-use std::ops::Range;
-
 use fearless_simd::prelude::*;
 
 use super::isa::Isa;
@@ -10,16 +8,16 @@ use super::lift::{flip_negative, inverse};
 use super::parse::{self, Head, Rules, Sink, unit};
 use super::transpose::{transpose, word_of};
 use super::word::{MOST_LANES, Word};
-use super::{Tile, skip};
-use crate::cpu::Codec;
+use super::{Runs, Start, Tile};
+use crate::codec::Codec;
 use crate::cpu::bits::Bits;
-use crate::cpu::view::{Cursor, Span, Target};
+use crate::cpu::rows::{BlockOrder, Span, Target};
 use crate::format::Header;
 
 /// One lane of the words that hold the planes.
-struct Lane<'a, V, W, const N: usize>(&'a mut [V; N], usize, std::marker::PhantomData<W>);
+struct LaneSink<'a, V, W, const N: usize>(&'a mut [V; N], usize, std::marker::PhantomData<W>);
 
-impl<V: std::ops::IndexMut<usize, Output = W>, W: Word, const N: usize> Lane<'_, V, W, N> {
+impl<V: std::ops::IndexMut<usize, Output = W>, W: Word, const N: usize> LaneSink<'_, V, W, N> {
     /// Word numbers wrap, since the parser may add nothing to the word after the last.
     #[inline(always)]
     fn update(&mut self, index: usize, bits: u64, old: impl Fn(W) -> u64) {
@@ -31,7 +29,7 @@ impl<V: std::ops::IndexMut<usize, Output = W>, W: Word, const N: usize> Lane<'_,
     }
 }
 
-impl<V: std::ops::IndexMut<usize, Output = W>, W: Word, const N: usize> Sink for Lane<'_, V, W, N> {
+impl<V: std::ops::IndexMut<usize, Output = W>, W: Word, const N: usize> Sink for LaneSink<'_, V, W, N> {
     #[inline(always)]
     fn set(&mut self, index: usize, bits: u64) {
         self.update(index, bits, |_| 0);
@@ -59,14 +57,14 @@ struct Group<I: Isa, W: Word, const N: usize> {
     spare: Vec<u8>,
 }
 
-/// Decodes the `runs` of blocks, given that block `block` starts at bit `at`. Returns where the last run ends.
+/// Decodes `runs` of blocks, and returns the bit at which the last ends.
 #[inline(never)]
 pub fn decode_groups<I: Isa, W: Word, const N: usize>(
     isa: I,
     codec: &Codec,
     stream: Bits,
-    (mut block, mut at): (usize, u64),
-    runs: &[Range<usize>],
+    mut start: Start,
+    runs: Runs,
     target: &Target,
 ) -> u64 {
     let (zero, lanes) = (W::splat(isa, 0), W::Vector::<I>::LEN);
@@ -84,11 +82,12 @@ pub fn decode_groups<I: Isa, W: Word, const N: usize>(
         spare: Vec::new(),
     };
     let rules = Rules::new(&codec.header);
+    let mut at = 0;
     for run in runs {
-        at = skip(codec, stream, at, run.start - block, u64::MAX).1;
-        let (mut cursor, mut left) = (Cursor::new(&codec.header.shape, run.start), run.len());
+        at = start.of(run.start, codec, stream);
+        let (mut order, mut left) = (BlockOrder::new(&codec.header.shape, run.start), run.len());
         while left > 0 {
-            let span = cursor.take(left.min(lanes - group.lanes));
+            let span = order.take(left.min(lanes - group.lanes));
             target.prefetch(N.ilog2() as usize / 2, span);
             at = match codec.round_last && !rules.reversible {
                 false => group.parse::<false>(isa, &rules, stream, at, span),
@@ -99,7 +98,7 @@ pub fn decode_groups<I: Isa, W: Word, const N: usize>(
                 group.finish(isa, codec, target);
             }
         }
-        block = run.end;
+        start.advance(run.end, at);
     }
     if group.lanes > 0 {
         group.finish(isa, codec, target);
@@ -115,7 +114,7 @@ impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
             move || {
                 for lane in self.lanes..self.lanes + span.blocks {
                     let lane = lane % W::Vector::<I>::LEN;
-                    let mut sink = Lane(&mut self.planes, lane, std::marker::PhantomData);
+                    let mut sink = LaneSink(&mut self.planes, lane, std::marker::PhantomData);
                     let parsed = parse::block::<I, W, N, ROUND>(isa, rules, stream, &mut self.spare, at, &mut sink);
                     self.exponents[lane] = W::from_bits(parsed.head.exponent as u64);
                     if ROUND {

@@ -4,55 +4,6 @@ use fearless_simd::Simd;
 
 use crate::format::ones;
 
-/// How the CPU codec runs. Every level gives the same bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
-    /// The reference codec.
-    Scalar,
-    /// 128-bit vectors (SSE4.2 or Neon), and no `pdep`.
-    Portable,
-    Avx2,
-    Avx512,
-}
-
-impl Level {
-    pub const ALL: [Self; 4] = [Self::Scalar, Self::Portable, Self::Avx2, Self::Avx512];
-
-    pub fn name(self) -> &'static str {
-        ["scalar", "portable", "avx2", "avx512"][self as usize]
-    }
-
-    pub fn is_supported(self) -> bool {
-        with_isa!(self, _simd => true, else self == Self::Scalar)
-    }
-
-    /// The fastest level on this processor.
-    pub fn best() -> Self {
-        let most = if crate::platform::has_fast_pdep() { Self::Avx512 } else { Self::Portable };
-        Self::ALL.into_iter().rfind(|&level| level <= most && level.is_supported()).unwrap_or(Self::Scalar)
-    }
-}
-
-/// Evaluates `$body` with the proof that the processor has `$level`. If it has not, or for the
-/// scalar level, evaluates `$otherwise`.
-macro_rules! with_isa {
-    ($level:expr, $simd:ident => $body:expr, else $otherwise:expr) => {{
-        let found = fearless_simd::Level::new();
-        match $level {
-            #[cfg(target_arch = "x86_64")]
-            $crate::cpu::Level::Avx512 if let Some($simd) = found.as_avx512() => $body,
-            #[cfg(target_arch = "x86_64")]
-            $crate::cpu::Level::Avx2 if let Some($simd) = found.as_avx2() => $body,
-            #[cfg(target_arch = "x86_64")]
-            $crate::cpu::Level::Portable if let Some($simd) = found.as_sse4_2() => $body,
-            #[cfg(target_arch = "aarch64")]
-            $crate::cpu::Level::Portable if let Some($simd) = found.as_neon() => $body,
-            _ => $otherwise,
-        }
-    }};
-}
-pub(crate) use with_isa;
-
 /// The three operations on runs of bits that plane coding comes down to, in their portable form.
 ///
 /// In a plane's code the one-bits take turns: a group test, then the coefficient that ends its run.

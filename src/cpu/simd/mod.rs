@@ -15,17 +15,18 @@ use std::ops::Range;
 
 use decode::decode_groups;
 use encode::encode_groups;
-pub use isa::Level;
-use isa::{Isa, with_isa};
+use isa::Isa;
 pub use parse::{Head, Rules};
 use tile::Tile;
 use word::Word;
 
 use super::bits::{BitBuffer, Bits};
 use super::guard::Guard;
-use super::view::{Source, Target};
-use super::{Codec, reference};
+use super::reference;
+use super::rows::{Source, Target};
 use crate::Result;
+use crate::codec::{BlockIndex, Codec};
+use crate::platform::with_isa;
 
 /// Calls the instance of `$function` for a codec's level, width and block size, or evaluates `$scalar`.
 macro_rules! instance {
@@ -46,16 +47,71 @@ macro_rules! instance {
     };
 }
 
-/// Decodes ascending `runs` of blocks, given one block's number and position at or before them.
-/// Returns where the last run ends.
-pub fn decode(codec: &Codec, stream: Bits, from: (usize, u64), runs: &[Range<usize>], target: &Target) -> u64 {
-    instance!(codec, decode_groups(codec, stream, from, runs, target), else {
-        let step = |(block, at), run: &Range<usize>| {
-            let at = skip(codec, stream, at, run.start - block, u64::MAX).1;
-            (run.end, reference::decode(codec, stream, at, run.clone(), target))
-        };
-        runs.iter().fold(from, step).1
+/// Ascending runs of block numbers.
+pub type Runs<'a> = &'a mut dyn Iterator<Item = Range<usize>>;
+
+/// How a decoder finds the bit at which a run of blocks starts.
+#[derive(Clone, Copy)]
+pub enum Start<'a> {
+    /// By passing blocks from this one, whose number and position are known.
+    After((usize, u64)),
+    Indexed(&'a BlockIndex),
+}
+
+impl Start<'_> {
+    fn of(&self, block: usize, codec: &Codec, stream: Bits) -> u64 {
+        match *self {
+            Self::After((known, at)) => skip(codec, stream, at, block - known, u64::MAX).1,
+            Self::Indexed(index) => index.start(block),
+        }
+    }
+
+    /// Notes that `block` starts at bit `at`.
+    fn advance(&mut self, block: usize, at: u64) {
+        if let Self::After(known) = self {
+            *known = (block, at);
+        }
+    }
+}
+
+/// Decodes `runs` of blocks, and returns the bit at which the last ends.
+pub fn decode(codec: &Codec, stream: Bits, mut start: Start, runs: Runs, target: &Target) -> u64 {
+    instance!(codec, decode_groups(codec, stream, start, runs, target), else {
+        let mut end = 0;
+        for run in runs {
+            end = reference::decode(codec, stream, start.of(run.start, codec, stream), run.clone(), target);
+            start.advance(run.end, end);
+        }
+        end
     })
+}
+
+/// Finds where every block of a stream starts.
+pub fn index(codec: &Codec, stream: Bits) -> Result<BlockIndex> {
+    let (rules, blocks) = (Rules::new(&codec.header), codec.header.shape.blocks());
+    instance!(codec, index_blocks(&rules, stream, blocks), else {
+        BlockIndex::build(blocks, |at| reference::decode_block(&codec.header, false, stream, at).1)
+    })
+}
+
+#[inline(always)]
+fn index_blocks<I: Isa, W: Word, const N: usize>(
+    isa: I,
+    rules: &Rules,
+    stream: Bits,
+    blocks: usize,
+) -> Result<BlockIndex> {
+    isa.vectorize(
+        #[inline(always)]
+        move || {
+            let spare = &mut Vec::new();
+            BlockIndex::build(
+                blocks,
+                #[inline(always)]
+                |at| parse::block::<I, W, N, false>(isa, rules, stream, spare, at, &mut ()).next,
+            )
+        },
+    )
 }
 
 /// Appends the codes of `blocks`.

@@ -4,7 +4,7 @@
 use fearless_simd::prelude::*;
 
 use super::word::{MOST_LANES, Word};
-use crate::cpu::view::{Source, Span, Target};
+use crate::cpu::rows::{Source, Span, Target};
 
 /// A group's blocks as if they were neighbours along x.
 #[repr(align(64))]

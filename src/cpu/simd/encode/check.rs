@@ -6,12 +6,12 @@
 use fearless_simd::prelude::*;
 
 use super::Group;
-use crate::cpu::guard::Guard;
+use crate::codec::{overflow_risk, safe_planes};
 use crate::cpu::simd::isa::Isa;
 use crate::cpu::simd::lift::inverse;
 use crate::cpu::simd::word::Word;
 
-/// How many of a fraction's top bits [`Guard::overflow_risk`] speaks of.
+/// How many of a fraction's top bits [`overflow_risk`] speaks of.
 const TOP_BITS: u32 = 8;
 
 impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
@@ -32,10 +32,10 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
     /// The float blocks for which the guard's bounds do not prove the tolerance.
     #[inline(always)]
     fn risky_floats(&self) -> u64 {
-        let (risky_planes, risky_fraction) = Guard::overflow_risk(self.header);
+        let (risky_planes, risky_fraction) = overflow_risk(self.header);
         let top = W::shift_down::<I>(self.largest, W::FRACTION - TOP_BITS) & self.splat((1 << TOP_BITS) - 1);
         let near_power_of_two = top.simd_ge(self.splat(risky_fraction.into()));
-        let may_round = self.planes.simd_gt(self.splat(Guard::safe_planes(self.header).into()));
+        let may_round = self.planes.simd_gt(self.splat(safe_planes(self.header).into()));
         let may_overflow = self.planes.simd_eq(self.splat(risky_planes.into())) & near_power_of_two;
         let highest_finite = 2 * W::FLOAT.exponent_bias() as u64;
         let may_be_infinite = self.exponents.simd_gt(self.splat(highest_finite));

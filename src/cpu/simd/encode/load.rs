@@ -3,9 +3,9 @@
 use fearless_simd::prelude::*;
 
 use super::Group;
+use crate::cpu::rows::{BlockOrder, Source};
 use crate::cpu::simd::isa::Isa;
 use crate::cpu::simd::word::Word;
-use crate::cpu::view::{Cursor, Source};
 
 /// The blocks that need more than the vector steps. Lanes that got no block may be among them.
 pub struct Flagged {
@@ -21,13 +21,13 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
 
     /// Loads the next `count` blocks into `cells`, and for floats finds `largest`.
     #[inline(always)]
-    pub fn load(&mut self, source: &Source, cursor: &mut Cursor, count: usize, guarded: bool) -> Flagged {
+    pub fn load(&mut self, source: &Source, order: &mut BlockOrder, count: usize, guarded: bool) -> Flagged {
         self.isa.vectorize(
             #[inline(always)]
             move || {
                 let mut lane = 0;
                 while lane < count {
-                    let span = cursor.take(count - lane);
+                    let span = order.take(count - lane);
                     self.tile.load(lane, span, source);
                     lane += span.blocks;
                 }

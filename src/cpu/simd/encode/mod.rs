@@ -26,7 +26,7 @@ use crate::Result;
 use crate::cpu::bits::{BitBuffer, Bits};
 use crate::cpu::guard::Guard;
 use crate::cpu::reference::decode_block;
-use crate::cpu::view::{Cursor, Source};
+use crate::cpu::rows::{BlockOrder, Source};
 use crate::format::{Header, low_bits, ones};
 
 /// Blocks of `N` cells on their way to the stream.
@@ -79,11 +79,11 @@ pub fn encode_groups<I: Isa, W: Word, const N: usize>(
         unscaled: 0,
     };
     let room = lanes as u64 * u64::from(header.longest_block_bits()) + OVERSHOOT;
-    let mut cursor = Cursor::new(&header.shape, blocks.start);
+    let mut order = BlockOrder::new(&header.shape, blocks.start);
     for first in blocks.clone().step_by(lanes) {
         let count = lanes.min(blocks.end - first);
         let filled = low_bits(count as u32);
-        let flagged = group.load(source, &mut cursor, count, guard.is_some());
+        let flagged = group.load(source, &mut order, count, guard.is_some());
         if let Some(guard) = guard.as_deref_mut() {
             for lane in ones(flagged.missing & filled) {
                 group.edit(lane, |cells, _| guard.hide_missing(first + lane, cells));

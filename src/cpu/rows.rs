@@ -3,13 +3,13 @@
 //! A *tile* holds blocks that are neighbours along x: cell `(x, y, z, w)` is at `x + pitch * (y + 4 z + 16 w)`.
 
 use std::marker::PhantomData;
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use bytemuck::Pod;
 
+use crate::array::{Layout, Memory, View, ViewMut, Window};
 use crate::format::trailer::Patch;
-use crate::format::{Header, Shape, Window};
+use crate::format::{Header, Shape};
 use crate::platform;
 
 /// Blocks that are neighbours along x.
@@ -21,12 +21,12 @@ pub struct Span {
 }
 
 /// Walks the blocks of a chunk in stream order.
-pub struct Cursor {
+pub struct BlockOrder {
     grid: [usize; 4],
     at: [usize; 4],
 }
 
-impl Cursor {
+impl BlockOrder {
     pub fn new(shape: &Shape, block: usize) -> Self {
         Self { grid: shape.grid(), at: shape.locate(block) }
     }
@@ -47,6 +47,11 @@ impl Cursor {
     }
 }
 
+/// Panics unless these are host cells of the header's width, which zfp can take as they are.
+fn check(header: &Header, cells: &Layout) {
+    assert!(cells.memory == Memory::Host && cells.element.bits() == header.scalar.bits() && !cells.swapped);
+}
+
 /// Where the selected cells of a chunk go.
 pub struct Target<'a> {
     base: *mut u8,
@@ -60,25 +65,12 @@ pub struct Target<'a> {
 unsafe impl Sync for Target<'_> {}
 
 impl<'a> Target<'a> {
-    /// An array that holds just the cells of `window`, x fastest.
-    pub fn dense(header: &Header, window: Window, array: &'a mut [u8]) -> Self {
-        assert!(array.len() >= window.cells() * header.scalar.bytes());
-        // SAFETY: dense strides reach each cell of the array once, and it is borrowed for `'a`.
-        unsafe { Self::new(header, window, array.as_mut_ptr(), window.dense_strides()) }
-    }
-
-    /// Fresh memory for a whole chunk.
-    pub fn uninit(header: &Header, array: &'a mut [MaybeUninit<u8>]) -> Self {
-        assert!(array.len() >= header.chunk_bytes());
-        let window = Window::whole(&header.shape);
-        // SAFETY: as for `dense`; a target is never read.
-        unsafe { Self::new(header, window, array.as_mut_ptr().cast(), window.dense_strides()) }
-    }
-
-    /// # Safety
-    /// For `'a`, each selected cell must have a place of its own to write, at `base` plus `strides` cells per step.
-    pub unsafe fn new(header: &Header, window: Window, base: *mut u8, strides: [isize; 4]) -> Self {
-        Self { base, width: header.scalar.bytes(), window, strides, array: PhantomData }
+    /// `array` has a cell for each that `window` selects.
+    pub fn new(header: &Header, window: &Window, array: &'a mut ViewMut) -> Self {
+        check(header, array);
+        assert!(window.fits(header.shape.size()) && window.counts() == array.counts);
+        let (base, width) = (array.first() as *mut u8, header.scalar.bytes());
+        Self { base, width, window: *window, strides: array.strides, array: PhantomData }
     }
 
     pub fn window(&self) -> &Window {
@@ -136,11 +128,11 @@ impl<'a> Target<'a> {
             let row = &tile[row * pitch + skip..];
             let to = self.base.cast::<T>().wrapping_offset(offset + numbers.start as isize * self.strides[0]);
             if contiguous {
-                // SAFETY: `within` gives selected cells only, which `new` was promised a place for.
+                // SAFETY: `within` gives selected cells only, and the view has a place for each.
                 unsafe { copy_row(row[..numbers.len()].as_ptr(), to, numbers.len(), pitch) }
             } else {
                 for at in 0..numbers.len() {
-                    // SAFETY: as above.
+                    // SAFETY: `at` counts selected cells of this row, and the view has a place for each.
                     unsafe { to.offset(at as isize * self.strides[0]).write_unaligned(row[at * x.step]) }
                 }
             }
@@ -192,7 +184,7 @@ impl<'a> Target<'a> {
         let value = if header.big_endian { header.scalar.swap_bytes(patch.value) } else { patch.value };
         for cell in patch.cells() {
             let Some(offset) = (0..4).map(|axis| offsets[axis][cell >> (2 * axis) & 3]).sum() else { continue };
-            // SAFETY: `cells` gives selected cells only, which `new` was promised a place for.
+            // SAFETY: `cells` gives selected cells only, and the view has a place for each.
             unsafe {
                 match self.width {
                     4 => self.base.cast::<u32>().offset(offset).write_unaligned(value as u32),
@@ -216,16 +208,11 @@ pub struct Source<'a> {
 unsafe impl Sync for Source<'_> {}
 
 impl<'a> Source<'a> {
-    pub fn dense(header: &Header, array: &'a [u8]) -> Self {
-        assert!(array.len() >= header.chunk_bytes());
-        // SAFETY: dense strides stay inside the array, which is borrowed for `'a`.
-        unsafe { Self::new(header, array.as_ptr(), Window::whole(&header.shape).dense_strides()) }
-    }
-
-    /// # Safety
-    /// For `'a`, each cell of the chunk must be readable at `base` plus `strides` cells per step.
-    pub unsafe fn new(header: &Header, base: *const u8, strides: [isize; 4]) -> Self {
-        Self { base, width: header.scalar.bytes(), shape: header.shape, strides, array: PhantomData }
+    pub fn new(header: &Header, array: &View<'a>) -> Self {
+        check(header, array);
+        assert!(array.counts == header.shape.size());
+        let (base, width) = (array.first() as *const u8, header.scalar.bytes());
+        Self { base, width, shape: header.shape, strides: array.strides, array: PhantomData }
     }
 
     /// Loads a tile of `rank` axes, padding blocks that reach past the chunk as zfp does.
@@ -246,11 +233,11 @@ impl<'a> Source<'a> {
             let from = self.base.cast::<T>().wrapping_offset(offset + left as isize * self.strides[0]);
             let row = &mut tile[row * pitch..][..4 * span.blocks];
             if self.strides[0] == 1 {
-                // SAFETY: padding names cells of the chunk only, which `new` was promised to be readable.
+                // SAFETY: padding names cells of the chunk only, all of which the view has.
                 unsafe { copy_row(from, row.as_mut_ptr(), inside.len(), pitch) }
             } else {
                 for (at, cell) in row[..inside.len()].iter_mut().enumerate() {
-                    // SAFETY: as above.
+                    // SAFETY: `at` stays inside the chunk's row, all of which the view has.
                     *cell = unsafe { from.offset(at as isize * self.strides[0]).read_unaligned() };
                 }
             }

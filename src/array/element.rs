@@ -1,11 +1,9 @@
 //! The element types of the arrays that direct reads fill, and conversions to them. `kernels/convert.cuh` does the same.
 
-use super::{Packing, low_bits};
+use crate::format::{Packing, low_bits};
 
 /// A type of number in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[allow(missing_docs)]
 pub enum Element {
     Float32 = 1,
     Float64,
@@ -50,7 +48,6 @@ const TABLE: [(Element, &str, u32, u32, bool); 17] = [
     (UInt1, "uint1", 1, 0, false),
 ];
 
-#[doc(hidden)]
 impl Element {
     pub fn all() -> impl Iterator<Item = Self> {
         TABLE.iter().map(|row| row.0)

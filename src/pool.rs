@@ -1,4 +1,4 @@
-//! The threads that work inside a chunk.
+//! The threads that work inside a chunk, or on many at once.
 //!
 //! The pool is private and belongs to one process: rayon's global pool would hang in a forked child.
 
@@ -62,17 +62,17 @@ impl Pool {
     }
 }
 
-/// Runs `task` for each number below `count` on up to `threads` threads, the caller's among them.
-pub fn map<T: Send>(count: usize, threads: usize, task: impl Fn(usize) -> T + Sync) -> Vec<T> {
+/// Runs `action` for each number below `count` on up to `threads` threads, the caller's among them.
+pub fn map<T: Send>(count: usize, threads: usize, action: impl Fn(usize) -> T + Sync) -> Vec<T> {
     let helpers = threads.min(count).saturating_sub(1);
-    let Some(pool) = (helpers > 0).then(pool).flatten() else { return (0..count).map(task).collect() };
+    let Some(pool) = (helpers > 0).then(pool).flatten() else { return (0..count).map(action).collect() };
     let helpers = helpers.min(pool.threads.current_num_threads());
     let results: Vec<Mutex<Option<T>>> = (0..count).map(|_| Mutex::new(None)).collect();
     let (next, busy) = (AtomicUsize::new(0), AtomicUsize::new(helpers));
     let work = || {
         let _floats = StandardFloats::enter();
         for index in std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&index| index < count) {
-            let result = task(index);
+            let result = action(index);
             *lock(&results[index]) = Some(result);
         }
     };
@@ -94,14 +94,24 @@ pub fn map<T: Send>(count: usize, threads: usize, task: impl Fn(usize) -> T + Sy
     results.into_iter().filter_map(|result| lock(&result).take()).collect()
 }
 
-/// Work for another thread.
-pub type Task<'a> = Box<dyn FnOnce() + Send + 'a>;
+/// As [`map`], where each call takes one of `items`.
+pub fn map_each<Item: Send, T: Send>(items: Vec<Item>, threads: usize, work: impl Fn(Item) -> T + Sync) -> Vec<T> {
+    if threads <= 1 {
+        return items.into_iter().map(work).collect();
+    }
+    let items: Vec<Mutex<Option<Item>>> = items.into_iter().map(Some).map(Mutex::new).collect();
+    map(items.len(), threads, |number| work(lock(&items[number]).take().expect("each number comes once")))
+}
 
-/// Gives `body` a way to start tasks, and waits for them. Without `threads` each runs at once on the calling thread.
-pub fn scope<'a, T>(threads: bool, body: impl FnOnce(&dyn Fn(Task<'a>)) -> T) -> T {
-    match threads.then(pool).flatten() {
-        Some(pool) => pool.threads.in_place_scope(|scope| body(&|task| scope.spawn(|_| task()))),
-        None => body(&|task| task()),
+/// Work for another thread.
+pub type Errand<'a> = Box<dyn FnOnce() + Send + 'a>;
+
+/// Gives `body` a way to start errands, and waits for them. If the system allows no threads, each
+/// runs at once on the calling one.
+pub fn scope<'a, T>(body: impl FnOnce(&dyn Fn(Errand<'a>)) -> T) -> T {
+    match pool() {
+        Some(pool) => pool.threads.in_place_scope(|scope| body(&|errand| scope.spawn(|_| errand()))),
+        None => body(&|errand| errand()),
     }
 }
 
@@ -110,9 +120,7 @@ pub fn touch_pages(buffer: &mut [MaybeUninit<u8>], threads: usize) {
     const PAGE: usize = 4096;
     // malloc reuses smaller buffers, whose pages are there already.
     if buffer.len() >= 32 << 20 && threads > 1 {
-        let parts: Vec<_> = buffer.chunks_mut(512 * PAGE).map(Mutex::new).collect();
-        map(parts.len(), threads, |part| {
-            lock(&parts[part]).iter_mut().step_by(PAGE).for_each(|byte| _ = byte.write(0))
-        });
+        let stretches = buffer.chunks_mut(512 * PAGE).collect();
+        map_each(stretches, threads, |stretch| stretch.iter_mut().step_by(PAGE).for_each(|byte| _ = byte.write(0)));
     }
 }

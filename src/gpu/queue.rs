@@ -5,18 +5,17 @@ use std::mem::MaybeUninit;
 use bytemuck::{NoUninit, Pod};
 use cudarc::driver::{result, sys};
 
-use super::device::Handle;
+use super::driver::Handle;
 use super::memory::{Buffer, Pinned};
 use super::{Address, Device};
 use crate::Result;
-use crate::error::refuse;
 
 /// The threads in a thread block, as in `kernels/basics.cuh`.
 pub(super) const THREADS: u32 = 64;
 /// A kernel finds out that a stream is cut short only after it has read a block, of at most this size, past its end.
-const STREAM_SLACK: usize = 8192;
+pub(super) const STREAM_SLACK: usize = 8192;
 
-/// What a lane's device buffers are for.
+/// What a queue's device buffers are for.
 #[derive(Clone, Copy)]
 pub(super) enum Slot {
     Streams,
@@ -32,7 +31,7 @@ pub(super) enum Slot {
     List,
 }
 
-pub struct Lane {
+pub struct Queue {
     pub(super) device: &'static Device,
     stream: Handle<sys::CUstream_st>,
     buffers: [Buffer; Slot::List as usize + 1],
@@ -42,7 +41,7 @@ pub struct Lane {
     landing: Pinned,
 }
 
-impl Lane {
+impl Queue {
     pub(super) fn new(device: &'static Device) -> Result<Self> {
         let stream = Handle(result::stream::create(result::stream::StreamKind::NonBlocking)?);
         Ok(Self { device, stream, buffers: Default::default(), streams: Pinned::default(), landing: Pinned::default() })
@@ -58,25 +57,8 @@ impl Lane {
     }
 
     pub fn wait(&self) -> Result<()> {
-        // SAFETY: the stream lives as long as the lane.
+        // SAFETY: the stream lives as long as the queue.
         Ok(unsafe { result::stream::synchronize(self.stream.0) }?)
-    }
-
-    /// Waits for the work queued on a stream of the caller's.
-    ///
-    /// # Safety
-    /// `stream` is a live CUDA stream, or one of the default streams' handles.
-    pub unsafe fn wait_for(&self, stream: usize) -> Result<()> {
-        use sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE as NOT_CAPTURED;
-        let (stream, mut status) = (stream as sys::CUstream, NOT_CAPTURED);
-        // SAFETY: the caller vouches for the stream, and the pointer is to a live status.
-        let asked = unsafe { sys::cuStreamIsCapturing(stream, &mut status) };
-        // Waiting for such a stream would end the capture.
-        if status != NOT_CAPTURED || asked == sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT {
-            refuse!("the array's CUDA stream is being captured into a graph, which cannot hold a read or a write");
-        }
-        // SAFETY: the caller vouches for the stream.
-        Ok(unsafe { result::stream::synchronize(stream) }?)
     }
 
     pub(super) fn reserve(&mut self, slot: Slot, bytes: usize) -> Result<Address> {
@@ -99,7 +81,7 @@ impl Lane {
     /// # Safety
     /// The bytes are device memory that may be written.
     pub unsafe fn fill(&self, address: Address, bytes: usize, value: u8) -> Result<()> {
-        // SAFETY: as above.
+        // SAFETY: the caller vouches for the bytes, and the stream lives as long as the queue.
         Ok(unsafe { result::memset_d8_async(address, value, bytes, self.stream.0) }?)
     }
 
@@ -112,17 +94,13 @@ impl Lane {
     /// # Safety
     /// There is room at `address`. The driver has its copy of `bytes` when this returns, unless they are pinned.
     pub unsafe fn upload_to(&self, address: Address, bytes: &[u8]) -> Result<()> {
-        // SAFETY: as above.
+        // SAFETY: the caller vouches for the room, and for pinned bytes until the queue has waited.
         Ok(unsafe { result::memcpy_htod_async(address, bytes, self.stream.0) }?)
     }
 
     /// Device memory for cells, which stays the caller's until it asks again.
     pub fn cells(&mut self, bytes: usize) -> Result<Address> {
         self.reserve(Slot::Cells, bytes)
-    }
-
-    pub fn upload_cells(&mut self, cells: &[u8]) -> Result<Address> {
-        self.upload(Slot::Cells, cells)
     }
 
     /// Host memory to put streams in, each at a multiple of 16 bytes. Nothing queued may still be using it.
@@ -134,7 +112,7 @@ impl Lane {
     pub fn upload_streams(&mut self, bytes: usize) -> Result<Address> {
         let address = self.reserve_streams(bytes, bytes)?;
         let host: *const [u8] = self.streams.reserve(bytes)?;
-        // SAFETY: both buffers are ours and that long, and are not freed or reused before the lane has waited.
+        // SAFETY: both buffers are ours and that long, and are not freed or reused before the queue has waited.
         unsafe { self.upload_to(address, &*host) }.map(|()| address)
     }
 
@@ -186,7 +164,7 @@ impl Lane {
     ) -> Result<()> {
         let (function, mut arguments) =
             (self.device.function(module, kernel)?, [std::ptr::from_ref(argument).cast_mut().cast()]);
-        // SAFETY: as above; the driver copies the argument.
+        // SAFETY: the caller vouches for the argument, which the driver copies.
         Ok(unsafe {
             result::launch_kernel(
                 function,
@@ -200,7 +178,7 @@ impl Lane {
     }
 }
 
-impl Drop for Lane {
+impl Drop for Queue {
     fn drop(&mut self) {
         // SAFETY: the stream is ours, and the driver lets its work finish.
         _ = unsafe { result::stream::destroy(self.stream.0) };

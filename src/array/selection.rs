@@ -1,0 +1,194 @@
+//! Selected cells of a dataset, each with its place in the caller's array, and their cutting along
+//! a grid. All axes here are in HDF5's order, and there may be any number of them.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Access, Axis, Element, Layout, Memory, ViewMut, Window};
+use crate::Result;
+use crate::error::{grow, refuse};
+
+/// One item for each axis. The usual ranks need no allocation.
+pub type PerAxis<T> = SmallVec<[T; 4]>;
+
+/// The caller's array, as it describes it.
+#[derive(Clone, Debug)]
+pub struct Array {
+    pub memory: Memory,
+    pub address: usize,
+    pub element: Element,
+    /// In elements. Without them the array is in C order, and packed rows start at whole bytes.
+    pub strides: Option<PerAxis<isize>>,
+}
+
+impl Array {
+    /// The strides, for an array of these `counts`.
+    pub fn strides_for(&self, counts: impl DoubleEndedIterator<Item = usize>) -> PerAxis<isize> {
+        if let Some(strides) = &self.strides {
+            return strides.clone();
+        }
+        let per_byte = (8 / self.element.bits() as usize).max(1);
+        let mut strides = PerAxis::new();
+        let mut stride = 1usize;
+        for count in counts.rev() {
+            strides.insert(0, stride as isize);
+            stride = stride.saturating_mul(count).checked_next_multiple_of(per_byte).unwrap_or(usize::MAX);
+        }
+        strides
+    }
+}
+
+/// Selected cells, with the right to read (`V` is a `View`) or write (`ViewMut`) their places.
+pub struct Selection<V> {
+    /// Counted from the dataset's start.
+    axes: PerAxis<Axis>,
+    strides: PerAxis<isize>,
+    memory: Memory,
+    element: Element,
+    base: usize,
+    /// In elements, from `base` to the first selected cell.
+    offset: isize,
+    access: PhantomData<V>,
+}
+
+impl<V: Access> Selection<V> {
+    /// `axes` must select at least one cell, and have been checked against the dataset's shape.
+    ///
+    /// # Safety
+    /// The array has an element for each selected cell, which meets the terms of [`Access::new`].
+    /// For writing, [`Selection::check_apart`] may stand in for their having places of their own.
+    pub unsafe fn new(axes: PerAxis<Axis>, array: &Array) -> Result<Self> {
+        let Array { memory, address, element, .. } = *array;
+        let strides = array.strides_for(axes.iter().map(|axis| axis.count));
+        if element.packing().is_some() && strides.iter().any(|&stride| stride < 0) {
+            refuse!("an array of {} cannot have negative strides", element.name());
+        } else if memory != Memory::Host && !address.is_multiple_of(element.bytes()) {
+            refuse!("the device array is not aligned for {}", element.name());
+        }
+        Ok(Self { axes, strides, memory, element, base: address, offset: 0, access: PhantomData })
+    }
+
+    pub fn axes(&self) -> &[Axis] {
+        &self.axes
+    }
+
+    pub fn memory(&self) -> Memory {
+        self.memory
+    }
+
+    pub fn element(&self) -> Element {
+        self.element
+    }
+
+    pub fn cells(&self) -> usize {
+        self.axes.iter().map(|axis| axis.count).product()
+    }
+
+    /// How many pieces [`Self::cut`] gives.
+    pub fn piece_count(&self, sides: &[usize]) -> usize {
+        self.axes.iter().zip(sides).map(|(axis, &side)| axis.pieces(side)).product()
+    }
+
+    /// Cuts the selection along a grid of boxes with these `sides`. Each piece has the selected
+    /// cells of one box, and they come in C order.
+    pub fn cut(self, sides: &[usize]) -> impl Iterator<Item = Self> {
+        // Along each axis, the number within the selection of the next piece's first cell.
+        let mut next: Option<PerAxis<usize>> = Some(smallvec![0; self.axes.len()]);
+        std::iter::from_fn(move || {
+            let numbers = next.as_mut()?;
+            let mut piece = Self { axes: self.axes.clone(), strides: self.strides.clone(), ..self };
+            for (at, axis) in piece.axes.iter_mut().enumerate() {
+                let start = axis.cell(numbers[at]);
+                let end_of_box = start - start % sides[at] + sides[at];
+                *axis = Axis { start, count: axis.within(start..end_of_box).len(), step: axis.step };
+                piece.offset += numbers[at] as isize * self.strides[at];
+            }
+            let has_more = |&at: &usize| numbers[at] + piece.axes[at].count < self.axes[at].count;
+            match (0..numbers.len()).rfind(has_more) {
+                Some(at) => {
+                    numbers[at] += piece.axes[at].count;
+                    numbers[at + 1..].fill(0);
+                }
+                None => next = None,
+            }
+            Some(piece)
+        })
+    }
+
+    /// Where a piece's box starts in the dataset.
+    pub fn origin(&self, sides: &[usize]) -> PerAxis<u64> {
+        self.axes.iter().zip(sides).map(|(axis, side)| (axis.start - axis.start % side) as u64).collect()
+    }
+
+    /// A piece's cells within its box, and in the array. At most four `sides` may be above 1.
+    pub fn into_view(self, sides: &[usize]) -> (Window, V) {
+        let mut window = Window([Axis::whole(1); 4]);
+        let mut strides = [0; 4];
+        let long_axes = (0..self.axes.len()).rev().filter(|&axis| sides[axis] > 1);
+        for (to, from) in long_axes.enumerate() {
+            window.0[to] = Axis { start: self.axes[from].start % sides[from], ..self.axes[from] };
+            strides[to] = self.strides[from];
+        }
+        let Self { memory, element, base, offset, .. } = self;
+        let layout = Layout { memory, element, swapped: false, base, offset, counts: window.counts(), strides };
+        // SAFETY: the layout has cells of this selection only, which is given up here, and `cut`
+        // gives each cell to one piece.
+        (window, unsafe { V::new(layout) })
+    }
+}
+
+impl Selection<ViewMut<'_>> {
+    /// The array's memory, if it is on the host, and the selected cells fill it in C order.
+    pub(crate) fn as_dense(&mut self) -> Option<&mut [MaybeUninit<u8>]> {
+        let mut cells = 1;
+        for (axis, &stride) in self.axes.iter().zip(&self.strides).rev() {
+            if axis.count > 1 && stride != cells as isize {
+                return None;
+            }
+            cells *= axis.count;
+        }
+        let is_slice = self.memory == Memory::Host && self.element.packing().is_none();
+        let start = self.base.wrapping_add_signed(self.offset * self.element.bytes() as isize);
+        // SAFETY: the selected cells fill just these bytes, and may be written.
+        is_slice.then(|| unsafe { std::slice::from_raw_parts_mut(start as _, cells * self.element.bytes()) })
+    }
+
+    /// Refuses an array in which two selected cells have the same place.
+    pub fn check_apart(&self) -> Result<()> {
+        let steps = self.strides.iter().zip(&self.axes).map(|(stride, axis)| (stride.unsigned_abs(), axis.count));
+        if overlaps(steps.filter(|&(_, count)| count > 1).collect())? {
+            refuse!("the array's items overlap in memory, as in a sliding window; read into an ordinary array");
+        }
+        Ok(())
+    }
+}
+
+/// Whether two cells coincide in an array whose axes have these strides and counts.
+fn overlaps(mut axes: PerAxis<(usize, usize)>) -> Result<bool> {
+    axes.sort_unstable();
+    // In nearly every array, each axis steps over all that the finer ones span.
+    let mut is_nested = true;
+    let (mut span, mut cells) = (1usize, 1usize);
+    for &(stride, count) in &axes {
+        is_nested &= stride >= span;
+        span = span.saturating_add(stride.saturating_mul(count - 1));
+        cells = cells.saturating_mul(count);
+    }
+    if is_nested || cells > span {
+        return Ok(!is_nested);
+    }
+    // Axes that interleave may still miss each other, which only marking every place can show.
+    let mut taken = Vec::<u8>::new();
+    grow(&mut taken, span.div_ceil(8))?;
+    Ok((0..cells).any(|mut cell| {
+        let mut place = 0;
+        for &(stride, count) in &axes {
+            place += cell % count * stride;
+            cell /= count;
+        }
+        let (byte, bit) = (&mut taken[place / 8], 1 << (place % 8));
+        std::mem::replace(byte, *byte | bit) & bit != 0
+    }))
+}

@@ -1,0 +1,26 @@
+//! Where an encoder can no longer prove that a block keeps its tolerance, and must decode it to see.
+
+use crate::format::Header;
+
+/// The planes that must stay uncoded, so that the transform's lost low bits do not matter.
+const SPARE_PLANES: u32 = 5;
+/// By rank: the top 8 fraction bits from which a block's largest value is so close to a power of
+/// two that the largest error of that rank can carry it past.
+const RISKY_FRACTIONS: [u32; 4] = [120, 160, 200, 232];
+
+/// The most planes at which rounding in the scaling and the transform cannot break the tolerance.
+///
+/// Dropped planes cost at most 2/3 (15/16)^rank of it. With five planes to spare, the transform's
+/// lost low bits bring that to 0.83, and the second limit keeps the rounding of the result to a
+/// float below 1/8.
+pub fn safe_planes(header: &Header) -> u32 {
+    let rank = header.shape.rank() as u32;
+    (header.scalar.bits() - SPARE_PLANES).min(header.scalar.mantissa_digits() + 2 * rank - 1)
+}
+
+/// The one count of planes at which an error within the tolerance can overflow the inverse
+/// transform, and the top 8 fraction bits from which it can.
+pub fn overflow_risk(header: &Header) -> (u32, u32) {
+    let rank = header.shape.rank();
+    (2 * rank as u32 + 1, RISKY_FRACTIONS[rank - 1])
+}

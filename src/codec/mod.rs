@@ -1,0 +1,64 @@
+//! What both backends must agree on: how a dataset's chunks are coded, and what a job is.
+#![deny(unsafe_code)]
+
+mod index;
+mod job;
+mod limits;
+mod on_device;
+mod stored;
+
+pub use index::{BlockIndex, Survey};
+pub use job::{Content, Decoding, Encoding, Storage};
+pub use limits::{overflow_risk, safe_planes};
+pub use on_device::OnDevice;
+pub use stored::{Bytes, Needed, Stored};
+
+use crate::array::{Element, Window};
+use crate::format::{Header, Scalar};
+use crate::platform::Level;
+use crate::settings::settings;
+
+/// A dataset's header, and the settings that bear on coding its chunks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Codec {
+    pub header: Header,
+    pub level: Level,
+    /// Decode as a zfp built with `ZFP_ROUND_LAST` does.
+    pub round_last: bool,
+    /// Keep what zfp would ruin in a trailer.
+    pub trailer: bool,
+}
+
+impl Codec {
+    pub fn new(header: Header) -> Self {
+        let settings = settings();
+        Self { header, level: settings.level, round_last: settings.round_last, trailer: settings.trailer }
+    }
+
+    /// Whether the encoder must watch for cells that zfp cannot hold.
+    pub fn is_guarded(&self) -> bool {
+        self.trailer && !self.header.is_lossless()
+    }
+
+    pub fn is_fixed_rate(&self) -> bool {
+        self.header.fixed_block_bits().is_some()
+    }
+
+    /// The decoded size of the blocks that reading a window must parse: those that it touches, or,
+    /// where they must be scanned for, all up to its last.
+    pub fn work_bytes(&self, window: &Window, is_indexed: bool) -> usize {
+        let Header { shape, scalar, .. } = &self.header;
+        let blocks = if is_indexed || self.is_fixed_rate() { window.blocks() } else { window.block_range(shape).end };
+        (blocks * shape.block_cells()).min(shape.cells()) * scalar.bytes()
+    }
+
+    /// The type that zfp takes the cells for. It knows no unsigned integers.
+    pub fn element(&self) -> Element {
+        match self.header.scalar {
+            Scalar::F32 => Element::Float32,
+            Scalar::F64 => Element::Float64,
+            Scalar::I32 => Element::Int32,
+            Scalar::I64 => Element::Int64,
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! A chunk's stored bytes, wherever they are, and the fetching of just those that a window needs.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use super::{BlockIndex, OnDevice, Survey};
+use crate::array::Window;
+use crate::error::grow;
+use crate::format::{Header, fletcher};
+use crate::{Error, Result};
+
+/// Reading this many bytes that are not needed costs less than another system call.
+const GAP_BYTES: usize = 2048;
+
+pub enum Bytes<'a> {
+    File {
+        file: &'a File,
+        address: u64,
+        length: usize,
+    },
+    Host(Cow<'a, [u8]>),
+    /// Only that device can decode these. They have no checksum.
+    Device(&'a OnDevice),
+}
+
+pub struct Stored<'a> {
+    pub bytes: Bytes<'a>,
+    /// The bytes end in a `fletcher32` checksum.
+    pub has_checksum: bool,
+    /// What an earlier pass over these same bytes has found.
+    pub survey: Option<&'a Survey>,
+}
+
+/// The bytes of a chunk that decoding a window reads.
+pub struct Needed {
+    /// From the first block that is touched to the last.
+    pub blocks: Range<usize>,
+    /// What follows the stream, which may be a trailer.
+    pub rest: Range<usize>,
+}
+
+impl<'a> Stored<'a> {
+    /// A chunk in memory, as the filter gets it.
+    pub fn borrowed(chunk: &'a [u8]) -> Self {
+        Self { bytes: Bytes::Host(chunk.into()), has_checksum: false, survey: None }
+    }
+
+    /// The chunk's size, without its checksum if that has been verified.
+    pub fn length(&self) -> usize {
+        match (&self.bytes, self.survey) {
+            (_, Some(survey)) => survey.length,
+            (Bytes::File { length, .. }, None) => *length,
+            (Bytes::Host(bytes), None) => bytes.len(),
+            (Bytes::Device(kept), None) => kept.length(),
+        }
+    }
+
+    pub fn index(&self) -> Option<&'a BlockIndex> {
+        self.survey?.index.as_ref()
+    }
+
+    fn is_unverified(&self) -> bool {
+        self.has_checksum && self.survey.is_none()
+    }
+
+    /// The whole chunk without its checksum. It is read into `buffer` unless it is in memory.
+    pub fn whole<'b>(&'b self, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]> {
+        let chunk = match &self.bytes {
+            Bytes::Host(bytes) => &bytes[..self.length()],
+            Bytes::File { .. } | Bytes::Device(_) => {
+                grow(buffer, self.length())?;
+                self.copy(0, &mut buffer[..self.length()])?;
+                &buffer[..self.length()]
+            }
+        };
+        Ok(&chunk[..self.verify(chunk)?])
+    }
+
+    /// As [`Self::whole`], for a chunk that is stored raw.
+    pub fn raw<'b>(&'b self, header: &Header, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]> {
+        let (cells, wanted) = (self.whole(buffer)?, header.chunk_bytes());
+        let too_short = || Error::Damaged(format!("it is stored raw, in {} of {wanted} bytes", cells.len()));
+        cells.get(..wanted).ok_or_else(too_short)
+    }
+
+    /// As [`Self::whole`], but only the bytes that `window` needs are sure to be the chunk's.
+    pub fn for_window<'b>(&'b self, header: &Header, window: &Window, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]> {
+        let (Bytes::File { .. }, Some(needed)) = (&self.bytes, self.needed(header, window)?) else {
+            return self.whole(buffer);
+        };
+        grow(buffer, self.length())?;
+        let chunk = &mut buffer[..self.length()];
+        self.copy_blocks(header, window, 0, chunk)?;
+        self.copy(needed.rest.start, &mut chunk[needed.rest])?;
+        Ok(chunk)
+    }
+
+    /// `None` if the whole chunk must be read: to verify it, or to find its blocks.
+    pub fn needed(&self, header: &Header, window: &Window) -> Result<Option<Needed>> {
+        header.check_length(self.length())?;
+        assert!(self.index().is_none_or(|index| index.blocks() == header.shape.blocks()));
+        let Some(stream) = self.bytes_of(header, 0..header.shape.blocks()).filter(|_| !self.is_unverified()) else {
+            return Ok(None);
+        };
+        if stream.end > self.length() {
+            return Err(header.truncated(self.length()));
+        }
+        let blocks = self.bytes_of(header, window.block_range(&header.shape));
+        Ok(blocks.map(|blocks| Needed { blocks, rest: stream.end..self.length() }))
+    }
+
+    /// The bytes that hold these blocks, if that is known without a scan.
+    fn bytes_of(&self, header: &Header, blocks: Range<usize>) -> Option<Range<usize>> {
+        let [start, end] = match header.fixed_block_bits() {
+            Some(bits) => [blocks.start, blocks.end].map(|block| block as u64 * u64::from(bits)),
+            None => [self.index()?.start(blocks.start), self.index()?.start(blocks.end)],
+        };
+        Some((start / 8) as usize..end.div_ceil(8) as usize)
+    }
+
+    /// Copies the blocks that `window` touches into `buffer`, which stands for the chunk from byte
+    /// `from` on. [`Self::needed`] must have an answer.
+    pub fn copy_blocks(&self, header: &Header, window: &Window, from: usize, buffer: &mut [u8]) -> Result<()> {
+        let mut copy = |bytes: Range<usize>| self.copy(bytes.start, &mut buffer[bytes.start - from..bytes.end - from]);
+        let mut pending: Option<Range<usize>> = None;
+        for bytes in window.block_runs(&header.shape).filter_map(|run| self.bytes_of(header, run)) {
+            match &mut pending {
+                Some(pending) if bytes.start <= pending.end + GAP_BYTES => pending.end = bytes.end,
+                _ => pending.replace(bytes).map_or(Ok(()), &mut copy)?,
+            }
+        }
+        pending.map_or(Ok(()), copy)
+    }
+
+    /// Fills `buffer` with the chunk's bytes from byte `from` on.
+    pub fn copy(&self, from: usize, buffer: &mut [u8]) -> Result<()> {
+        match self.bytes {
+            Bytes::Device(_) => unreachable!("the engine sends chunks on a device to that device"),
+            Bytes::Host(ref bytes) => buffer.copy_from_slice(&bytes[from..][..buffer.len()]),
+            Bytes::File { file, address, .. } => {
+                file.read_exact_at(buffer, address.saturating_add(from as u64)).map_err(|error| {
+                    Error::of_file(format_args!("read the chunk at byte {address} of the file"), &error)
+                })?
+            }
+        }
+        Ok(())
+    }
+
+    /// The length without its checksum of `chunk`, a whole copy of this one, if that is right.
+    pub fn verify(&self, chunk: &[u8]) -> Result<usize> {
+        if self.is_unverified() { fletcher::verify(chunk) } else { Ok(chunk.len()) }
+    }
+}

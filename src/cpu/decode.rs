@@ -1,0 +1,128 @@
+//! Decodes the blocks of a chunk that a window touches.
+#![forbid(unsafe_code)]
+
+use std::ops::Range;
+
+use super::bits::Bits;
+use super::rows::Target;
+use super::simd::{self, Start};
+use super::{Scratch, scan, share_of, shares};
+use crate::array::{self, View, ViewMut, Window};
+use crate::codec::{BlockIndex, Codec, Content, Decoding, Stored, Survey};
+use crate::error::grow;
+use crate::format::trailer;
+use crate::platform::StandardFloats;
+use crate::{Result, pool};
+
+/// Does jobs whose chunks are coded and whose arrays are on the host, with `threads` inside each.
+pub fn decode(jobs: &mut [Decoding], threads: usize, scratch: &mut Scratch) -> Result<()> {
+    for job in jobs {
+        if job.is_direct() {
+            let (codec, stored) = (&job.storage.codec, coded(&job.content));
+            let chunk = stored.for_window(&codec.header, &job.window, &mut scratch.stored)?;
+            decode_chunk(codec, chunk, stored.index(), &job.window, &mut job.into, threads)?;
+        } else {
+            decode_aside(job, threads, scratch, |cells, into| {
+                array::copy(cells, into);
+                Ok(())
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// Decodes a job's cells into scratch memory, from where `deliver` takes them to its array.
+pub fn decode_aside(
+    job: &mut Decoding,
+    threads: usize,
+    scratch: &mut Scratch,
+    deliver: impl FnOnce(&View, &mut ViewMut) -> Result<()>,
+) -> Result<()> {
+    let (codec, stored) = (&job.storage.codec, coded(&job.content));
+    let (element, counts) = (job.storage.element, job.window.counts());
+    let chunk = stored.for_window(&codec.header, &job.window, &mut scratch.stored)?;
+    grow(&mut scratch.cells, job.window.cells() * element.bytes())?;
+    let mut aside = ViewMut::dense(&mut scratch.cells, element, counts);
+    decode_chunk(codec, chunk, stored.index(), &job.window, &mut aside, threads)?;
+    deliver(&View::dense(&scratch.cells, element, counts), &mut job.into)
+}
+
+fn coded<'a>(content: &'a Content) -> &'a Stored<'a> {
+    content.coded().expect("the engine stores plain chunks itself")
+}
+
+/// How many of `threads` threads a job can keep busy.
+pub fn threads_for(job: &Decoding, threads: usize) -> usize {
+    let index = job.content.coded().and_then(Stored::index);
+    threads.min(shares(job.storage.codec.work_bytes(&job.window, index.is_some()), threads))
+}
+
+/// Decodes the cells that `window` selects. The `index`, if there is one, must be this chunk's.
+pub fn decode_chunk(
+    codec: &Codec,
+    chunk: &[u8],
+    index: Option<&BlockIndex>,
+    window: &Window,
+    into: &mut ViewMut,
+    threads: usize,
+) -> Result<()> {
+    let header = &codec.header;
+    header.check_length(chunk.len())?;
+    let _floats = StandardFloats::enter();
+    let (stream, mut target) = (Bits(chunk), Target::new(header, window, into));
+    let wanted = window.block_range(&header.shape);
+    let wanted_end = decode_blocks(codec, stream, index, &wanted, &target, threads);
+
+    // All that the later blocks could tell is where a trailer starts.
+    let (blocks, after_wanted) = (header.shape.blocks(), chunk.get(wanted_end as usize / 8..).unwrap_or_default());
+    let end = match index {
+        Some(index) => index.start(blocks),
+        None if !codec.is_fixed_rate() && wanted.end < blocks && !trailer::may_be_in(after_wanted) => {
+            return if wanted_end > stream.end() { Err(header.truncated(chunk.len())) } else { Ok(()) };
+        }
+        None => simd::skip(codec, stream, wanted_end, blocks - wanted.end, u64::MAX).1,
+    };
+    let rest = chunk.get(end.div_ceil(8) as usize..).ok_or_else(|| header.truncated(chunk.len()))?;
+    trailer::read(header, rest, |patch| target.patch(header, patch))
+}
+
+/// Decodes the target's blocks, which are among `wanted`, and returns the bit at which the last ends.
+fn decode_blocks(
+    codec: &Codec,
+    stream: Bits,
+    index: Option<&BlockIndex>,
+    wanted: &Range<usize>,
+    target: &Target,
+    threads: usize,
+) -> u64 {
+    let (shape, window) = (&codec.header.shape, target.window());
+    let shares = shares(codec.work_bytes(window, index.is_some()), threads);
+    if shares == 1 {
+        let start = index.map_or(Start::After((0, 0)), Start::Indexed);
+        return simd::decode(codec, stream, start, &mut window.block_runs(shape), target);
+    }
+    // A variable-rate stream is scanned before it is split, which two threads barely repay.
+    let needs_scan = index.is_none() && !codec.is_fixed_rate();
+    let marks = if needs_scan { scan::marks(codec, stream, shares.min(threads), threads) } else { vec![(0, 0)] };
+    let all_runs: Vec<Range<usize>> = window.block_runs(shape).collect();
+    let ends = pool::map(shares, threads, |share| {
+        let own = share_of(wanted, share, shares);
+        let mark = marks[marks.partition_point(|&(block, _)| block <= own.start) - 1];
+        let clipped = all_runs.iter().map(|run| run.start.max(own.start)..run.end.min(own.end));
+        let mut runs = clipped.filter(|run| !run.is_empty()).peekable();
+        runs.peek()?;
+        Some(simd::decode(codec, stream, index.map_or(Start::After(mark), Start::Indexed), &mut runs, target))
+    });
+    ends.into_iter().flatten().max().unwrap_or(0)
+}
+
+/// Passes over a whole chunk, and fails if it is damaged.
+pub fn survey(codec: &Codec, stored: &Stored, scratch: &mut Scratch) -> Result<Survey> {
+    let (header, chunk) = (&codec.header, stored.whole(&mut scratch.stored)?);
+    header.check_length(chunk.len())?;
+    let index = if codec.is_fixed_rate() { None } else { Some(simd::index(codec, Bits(chunk))?) };
+    let survey = Survey { length: chunk.len(), index };
+    let rest = chunk.get(survey.stream_bytes(header)..).ok_or_else(|| header.truncated(chunk.len()))?;
+    trailer::is_present(rest)?;
+    Ok(survey)
+}
