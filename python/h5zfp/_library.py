@@ -23,7 +23,6 @@ _EXCEPTIONS: dict[int, type[BaseException]] = {
     lib.H5ZFP_REFUSED: ValueError,
     lib.H5ZFP_NO_GPU: GpuError,
     lib.H5ZFP_NO_MEMORY: MemoryError,
-    lib.H5ZFP_DAMAGED: DamagedError,
 }
 
 
@@ -36,8 +35,10 @@ def check(status: int) -> None:
     """Raises the exception for a failed call's status. Call it on the same thread, before any other call."""
     if status < 0 and (errno := lib.h5zfp_last_errno()):
         raise OSError(errno, last_error())
+    if status == lib.H5ZFP_FAILED and lib.h5zfp_last_error_kind() == lib.H5ZFP_DAMAGED:
+        raise DamagedError(last_error())
     if status < 0:
-        raise _EXCEPTIONS.get(lib.h5zfp_last_error_kind(), OSError)(last_error())
+        raise _EXCEPTIONS.get(status, OSError)(last_error())
 
 
 def _hdf5_of(library: str) -> Any:
