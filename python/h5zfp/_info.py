@@ -1,5 +1,6 @@
 """How a dataset is stored."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,11 +9,14 @@ import h5py
 
 from ._chunks import advice
 from ._header import filters_of, mode_of, named_missing
+from ._missing import fill_of
+from ._policy import compression_of
+from ._samples import Sample
 from ._stored import has_trailers, stored_bytes
 
 
 def info(dataset: h5py.Dataset) -> dict[str, Any]:
-    """Says how a dataset is stored. To find trailers, it reads the chunks of a lossy one, without decoding them.
+    """Says how a dataset is stored. It reads a lossy one's chunks to find trailers, and decodes samples for advice.
 
     Returns:
         A dictionary of plain values:
@@ -52,8 +56,21 @@ def describe(dataset: h5py.Dataset, on_read: Callable[[int], Any]) -> dict[str, 
         "stored_bytes": stored,
         "ratio": cells * itemsize / stored if stored else None,
         "trailers": mode not in (None, "reversible") and has_trailers(dataset, on_read),
-        "advice": advice(dataset.shape, dataset.chunks, itemsize, mode == "rate") if mode else [],
+        "advice": _advice(dataset, parameters, is_full=cells == dataset.size) if mode else [],
     }
+
+
+def _advice(dataset: h5py.Dataset, parameters: dict[str, Any], is_full: bool) -> list[str]:
+    """Goes by the shape alone if some values are unwritten or cannot be decoded."""
+    better, saving = None, 0.0
+    if is_full and dataset.size > 1:
+        with contextlib.suppress(OSError, ValueError):
+            fill = fill_of(dataset)
+            others = [value for value in named_missing(dataset) if value not in fill]
+            sample = Sample(dataset, compression_of(parameters, others[0] if others else None), fill)
+            better = sample.best_chunks(dataset.chunks)
+            saving = sample.saving(dataset.chunks, better)
+    return advice(dataset.shape, dataset.chunks, dataset.dtype.itemsize, "rate" in parameters, better, saving)
 
 
 def _class_name(dataset: h5py.Dataset) -> str:

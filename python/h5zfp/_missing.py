@@ -1,0 +1,105 @@
+"""The cells that an array's attributes call missing, and the range of the others."""
+
+import contextlib
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from ._slabs import Slab, slabs_of, values_in
+
+Attributes = Mapping[str, Any]
+Range = tuple[float, float]
+
+# Files use these without declaring them. Counted in a range, one would loosen a relative bound past all use.
+_CUSTOMARY_FILLS = (9.969209968386869e36, 1e20, -1e20, 1e30, -1e30, 1e35, 1e36, -9999, -999)
+
+
+def in_type(value: Any, dtype: np.dtype[Any]) -> list[Any]:
+    """Those numbers of an attribute or an option that cells of this type can equal, other than NaN and infinity."""
+    found = []
+    for item in np.ravel(value).tolist():
+        with contextlib.suppress(TypeError, ValueError, OverflowError), np.errstate(all="ignore"):
+            number = float(item) if isinstance(item, str | bytes) else item
+            cell = dtype.type(number)
+            if np.isfinite(cell) and (dtype.kind == "f" or cell.item() == number):
+                found.append(cell)
+    return found
+
+
+def fill_of(dataset: h5py.Dataset) -> list[Any]:
+    """HDF5's fill value, unless it is 0, which is also its default."""
+    is_set = dataset.id.get_create_plist().fill_value_defined() == h5py.h5d.FILL_VALUE_USER_DEFINED
+    return [value for value in in_type(dataset.fillvalue, dataset.dtype) if value] if is_set else []
+
+
+def _numbers_in(attributes: Attributes, key: str, dtype: np.dtype[Any]) -> list[Any]:
+    return in_type(attributes[key], dtype) if key in attributes else []
+
+
+def declared_missing(attributes: Attributes, dtype: np.dtype[Any]) -> list[Any]:
+    return _numbers_in(attributes, "_FillValue", dtype) + _numbers_in(attributes, "missing_value", dtype)
+
+
+def valid_range(attributes: Attributes, dtype: np.dtype[Any]) -> Range | None:
+    """The limits outside which CF takes a value as missing."""
+    both, least, most = (_numbers_in(attributes, f"valid_{key}", dtype) for key in ("range", "min", "max"))
+    if len(both) == 2:
+        return both[0], both[1]
+    return (max(least, default=-math.inf), min(most, default=math.inf)) if least or most else None
+
+
+def value_range(
+    array: Any,
+    attributes: Attributes,
+    missing: Sequence[Any] = (),
+    slabs: Iterable[Slab] | None = None,
+    enough: float = math.inf,
+) -> Range | None:
+    """The least and the greatest value, or None if every cell is missing.
+
+    Args:
+        array: Anything with a shape, a dtype and slicing.
+        attributes: Its attributes, which may declare missing values and a valid range.
+        missing: Further missing values. NaN, the infinities and the customary fill values always are.
+        slabs: The parts to look at; by default, all of it.
+        enough: The search ends as soon as the range is this wide.
+    """
+    left_out = [*missing, *declared_missing(attributes, array.dtype), *in_type(_CUSTOMARY_FILLS, array.dtype)]
+    valid, found = valid_range(attributes, array.dtype), None
+    for slab in slabs_of(array) if slabs is None else slabs:
+        for least, most in _ranges(values_in(array, slab), left_out, valid):
+            found = (min(found[0], least), max(found[1], most)) if found else (least, most)
+            if found[1] - found[0] > enough:
+                return found
+    return found
+
+
+def _ranges(values: NDArray[Any], missing: list[Any], valid: Range | None) -> Iterator[Range]:
+    """The range of each piece that has one. A piece stays in the processor's cache for the passes that it needs."""
+    piece_cells, flat = 1 << 17, values.reshape(-1)
+    for start in range(0, flat.size, piece_cells):
+        piece = flat[start : start + piece_cells]
+        if valid:
+            piece = piece[(piece >= valid[0]) & (piece <= valid[1])]
+        # A missing value matters only where it is an extreme, so most pieces are never masked.
+        while piece.size:
+            least, most = piece.min(), piece.max()
+            if not (np.isfinite(least) and np.isfinite(most)):
+                piece = piece[np.isfinite(piece)]
+            elif least in missing:
+                piece = piece[piece != least]
+            elif most in missing:
+                piece = piece[piece != most]
+            else:
+                yield least.item(), most.item()
+                break
+
+
+def share_of(share: float, found: Range) -> float:
+    """A share of a range, whose width may be more than a double can hold."""
+    width = found[1] - found[0]
+    return share * width if math.isfinite(width) else share * found[1] - share * found[0]

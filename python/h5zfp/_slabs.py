@@ -1,0 +1,52 @@
+"""Goes through anything that has a shape, a dtype and slicing, a slab at a time."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from ._direct import read
+
+Shape = tuple[int, ...]
+Slab = tuple[slice, ...]
+
+SLAB_BYTES = 32 << 20
+
+
+def values_in(array: Any, slab: Slab) -> NDArray[Any]:
+    return np.asarray(read(array, slab) if isinstance(array, h5py.Dataset) else array[slab])
+
+
+def slab_at(corner: Shape, sides: Shape, shape: Shape) -> Slab:
+    """The box that starts at `corner`, as far as it lies within `shape`."""
+    return tuple(slice(start, min(start + side, size)) for start, side, size in zip(corner, sides, shape, strict=True))
+
+
+def shape_of(slab: Slab) -> Shape:
+    return tuple(part.stop - part.start for part in slab)
+
+
+def corners(shape: Shape, sides: Shape) -> Iterator[Shape]:
+    """Where each box of a grid starts, in C order."""
+    return itertools.product(*map(range, itertools.repeat(0), shape, sides))
+
+
+def tiles(shape: Shape, unit: Shape, most_cells: int) -> Iterator[Slab]:
+    """Covers `shape` with slabs of whole units, which grow along the last axes first. Each has at least one unit."""
+    if not all(shape):
+        return
+    sides = list(map(min, unit, shape))
+    for axis in reversed(range(len(shape))):
+        sides[axis] = min(shape[axis], sides[axis] * max(1, most_cells // math.prod(sides)))
+    for corner in corners(shape, tuple(sides)):
+        yield slab_at(corner, tuple(sides), shape)
+
+
+def slabs_of(array: Any) -> Iterator[Slab]:
+    """Covers an array, in whole chunks if it is an h5py dataset that has them."""
+    chunks = array.chunks if isinstance(array, h5py.Dataset) else None
+    return tiles(array.shape, chunks or (1,) * len(array.shape), SLAB_BYTES // array.dtype.itemsize)
