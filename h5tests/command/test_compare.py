@@ -53,6 +53,16 @@ def test_the_tolerance_sets_the_status(path, other):
     command("compare", other, path, "--tolerance", "0", "--dataset", "same")
 
 
+def test_bounds_by_name(path, other):
+    write(other, {"wind_u": [0.0, 8.0], "wind_v": [0.0, 8.0], "t": [0.0, 100.0]})
+    write(path, {"wind_u": [0.25, 8.0], "wind_v": [0.5, 8.0], "t": [1.0, 100.0]})
+    command("compare", other, path, "--relative", "0.01", "--tolerance", "wind_*=0.5")
+    done = command("compare", other, path, "--relative=0.009", "--accuracy=wind_*=0.5", "--reversible=wind_u", status=1)
+    assert done.stdout.endswith("Not within their bounds: /t, /wind_u\n")
+    assert "no bound was given for 2 that differ" in command("compare", other, path, "--tolerance", "t=1").stdout
+    assert "nothing that matches --tolerance x=1" in refusal("compare", other, path, "--tolerance", "x=1")
+
+
 def test_missing_cells_are_left_out_or_counted(path, other):
     nan, inf = np.nan, np.inf
     with h5py.File(write(other, {"v": np.float32([1, 2, 1e20, nan, inf, 1e20, 7, inf])}), "r+") as file:

@@ -10,6 +10,7 @@ import h5zfp
 from h5tests.support import fields, files, stock
 from h5zfp import Zfp
 from h5zfp._chunks import advice, chunks_for
+from h5zfp._samples import Sample, trial_dataset
 
 from .tools import command, report
 
@@ -106,6 +107,14 @@ def test_advice(chunks, cause):
     assert any(cause in sentence for sentence in advice((256, 512, 1024), chunks, 4, is_fixed_rate=True))
 
 
+def test_advice_from_samples(path):
+    members = np.stack([fields.smooth((96, 128), seed=seed) for seed in range(16)])
+    (sentence,) = info(files.write(path, members, Zfp(accuracy=0.1)))["advice"]
+    assert sentence.endswith("not smooth; try chunks of 1x96x128")
+    files.replace_first_chunk(path, b"cut short")
+    assert info(path)["advice"] == []
+
+
 def test_the_chosen_chunks_suit_any_shape():
     random = np.random.default_rng(0)
     for _ in range(3000):
@@ -126,3 +135,16 @@ def test_short_and_long_axes():
     assert chunks_for((100_000, 100_000), 4) == (260, 4000)
     assert chunks_for((5, 721, 1440), 4) == (1, 721, 1440)
     assert chunks_for((512, 512, 3), 4) == (512, 512, 1)
+
+
+def test_samples_suit_any_shape():
+    random = np.random.default_rng(0)
+    for _ in range(40):
+        weights = random.dirichlet(np.ones(random.integers(1, 8)))
+        shape = tuple(round(2 ** (weight * random.uniform(8, 21))) for weight in weights)
+        values = np.broadcast_to(random.normal(size=shape[-1]).astype("f4"), shape)
+        sample = Sample(values, Zfp(accuracy=0.01))
+        chunks = sample.best_chunks()
+        assert all(chunk in (1, size) or chunk % 4 == 0 for chunk, size in zip(chunks, shape, strict=True))
+        with trial_dataset(Zfp(accuracy=0.01), "f4", chunks):
+            assert 0 < sample.expected_bytes(chunks) < 4 * values.nbytes

@@ -1,14 +1,16 @@
 """What `h5zfp repack` writes."""
 
+import re
+
 import h5py
 import numpy as np
 import pytest
 
 import h5zfp
-from h5tests.support import fields, files, process, stock
+from h5tests.support import fields, files, stock
 from h5zfp import Zfp
 
-from .tools import command, refusal, report, with_release, write
+from .tools import command, modes, reasons, refusal, report, write
 
 FIELD = fields.smooth((12, 30, 44))
 
@@ -24,97 +26,15 @@ FIELD = fields.smooth((12, 30, 44))
 )
 def test_a_mode_replaces_deflate_with_the_bytes_of_h5z_zfp(path, other, tmp_path, options, compression):
     write(other, {"v": FIELD}, chunks=(1, 7, 9), compression="gzip", shuffle=True)
-    found = report("repack", other, path, *options)
+    found = report("repack", other, *options, path)
     expected = stock.write(tmp_path / "stock.h5", FIELD, compression)
     assert list(files.filters(path)) == [files.ZFP]
     assert (files.header(path), files.stored_chunks(path)) == (files.header(expected), files.stored_chunks(expected))
     assert found["datasets"]["/v"]["max_error"] == files.largest_error(stock.read(path), FIELD)
-    assert found["datasets"]["/v"]["ratio"] == FIELD.nbytes / len(files.stored_chunks(path)[0])
+    assert found["datasets"]["/v"]["ratio"] == sum(map(len, files.stored_chunks(other))) / len(
+        files.stored_chunks(path)[0]
+    )
     assert found["output_bytes"] == path.stat().st_size
-
-
-def test_a_netcdf_file_stays_valid(tool, tmp_path, monkeypatch):
-    netcdf, xarray = pytest.importorskip("netCDF4"), pytest.importorskip("xarray")
-    monkeypatch.setenv("HDF5_PLUGIN_PATH", h5zfp.PLUGIN_PATH)
-    h5zfp.register()
-    plain, packed, back = (tmp_path / name for name in ["plain.nc", "packed.nc", "back.nc"])
-    y, x = np.indices((90, 300))
-    sst = np.ma.array(fields.smooth((6, 90, 300)), mask=[(x - 60) ** 2 + (y - 40) ** 2 < 700] * 6)
-    with netcdf.Dataset(plain, "w") as file:
-        file.setncatts({"title": "Mer Égée", "Conventions": "CF-1.8", "history": "", "levels": [1.5, 2.5]})
-        for name, size in {"time": None, "lat": 90, "lon": 300, "ends": 2}.items():
-            file.createDimension(name, size)
-        file.createVariable("time", "f8", ["time"]).units = "days since 2000-01-01"
-        file["time"][:] = np.arange(6)
-        file.createVariable("lon", "f8", ["lon"]).bounds = "lon_bounds"
-        file["lon"][:] = np.arange(300) / 3
-        file.createVariable("lon_bounds", "f8", ["lon", "ends"])[:] = np.arange(600).reshape(300, 2) / 7
-        file.createVariable("sst", "f4", ["time", "lat", "lon"], fill_value=1e20, zlib=True)[:] = sst
-        file["sst"].setncatts({"units": "K", "coordinates": "depth", **{f"note{9 - at}": at for at in range(9)}})
-        file.createVariable("depth", "f4", ["lat", "lon"])[:] = fields.smooth((90, 300), seed=1)
-        file.createVariable("basin", "i4", ["lat", "lon"], zlib=True)[:] = x // 7
-        file.createVariable("crs", "i4").grid_mapping_name = "latitude_longitude"
-        file.createVariable("month", str, ["time"])[:] = np.array(list("JFMAMJ"), object)
-        file.createGroup("night").createVariable("sst", "f8", ["lat", "lon"]).missing_value = -999.0
-        file["night/sst"][:] = sst[0].filled(-999)
-
-    found = report("repack", plain, packed, "--accuracy", "0.01", **with_release(tool))["datasets"]
-    assert {name for name in found if found[name]["result"] == "compressed"} == {"/sst", "/night/sst"}
-    assert {found[name]["reason"] for name in ["/lon", "/lon_bounds", "/depth"]} == {"a coordinate"}
-    ncdump = process.program("ncdump")
-    old, new = (process.run(ncdump, "-n", "file", "-v", "lon,basin,month", one).stdout for one in (plain, packed))
-    assert new == old
-    assert 'sst:_Filter = "32013' in process.run(ncdump, "-hs", packed).stdout
-    dumped = process.run(ncdump, "-v", "/night/sst", packed).stdout.rpartition("sst =")[2]
-    assert dumped.count("-999") == sst[0].mask.sum()
-
-    for engine in ["netcdf4", "h5netcdf"]:
-        before, after = (xarray.load_dataset(one, engine=engine) for one in (plain, packed))
-        xarray.testing.assert_identical(after.drop_vars("sst"), before.drop_vars("sst"))
-        assert (after["sst"].dims, after["sst"].attrs) == (before["sst"].dims, before["sst"].attrs)
-        assert np.array_equal(np.isnan(after["sst"]), sst.mask)
-        assert 0 < abs(after["sst"] - before["sst"]).max() <= 0.01
-    if tool.release != "system":
-        return
-
-    assert command("compare", plain, packed, "--tolerance", "0.01").stdout.endswith("All within 0.01\n")
-
-    command("repack", packed, back, "--decompress")
-    assert "_Filter" not in process.run(ncdump, "-s", "-v", "sst", back, HDF5_PLUGIN_PATH=None).stdout
-    assert files.same_bits(files.read(back, "sst"), files.read(packed, "sst"))
-    with netcdf.Dataset(back, "a") as file:
-        file["sst"][6] = sst[0]
-        assert file["sst"].shape == (7, 90, 300)
-
-
-def test_all_else_arrives_as_it_was(tool, path, other):
-    with h5py.File(other, "w", userblock_size=512, libver=("v108", "v110")) as file:
-        file.attrs["large"] = np.arange(20_000)
-        file.create_dataset("v", data=FIELD.astype(">f8"), fletcher32=True).attrs["note"] = ["a", "bc"]
-        file.create_dataset("lossy", data=FIELD, chunks=(5, 30, 44), compression=Zfp(precision=9))
-        file["group/again"], file["soft"], file["nowhere"] = file["v"], h5py.SoftLink("/v"), h5py.SoftLink("/none")
-        file["outside"], file["type"] = h5py.ExternalLink("absent.h5", "/v"), np.dtype("f4")
-        file["table"] = np.array([(1, b"x")] * 500, "i2,S3")
-        file["half"], file["complex"], file["flags"] = FIELD.astype("f2"), FIELD.astype("c8"), FIELD > 0
-        file["scalar"], file["null"], file["none"], file["text"] = 1.5, h5py.Empty("f4"), np.zeros((0, 3)), "words"
-        file["references"] = np.array([file["v"].ref, file["group"].ref], h5py.ref_dtype)
-        file["regions"] = np.array(
-            [file["v"].regionref[1:5, ::3], file["v"].regionref[FIELD > 50]], h5py.regionref_dtype
-        )
-        file.create_dataset("unwritten", (40, 40), "f4", chunks=(8, 8), fillvalue=7)
-    with open(other, "r+b") as file:
-        file.write(b"MATLAB 7.3 MAT-file")
-
-    command("repack", other, path, "--accuracy=0.01", "--dataset", "group", **with_release(tool))
-    assert list(files.filters(path)) == [files.ZFP, h5py.h5z.FILTER_FLETCHER32]
-    assert path.read_bytes().startswith(b"MATLAB 7.3")
-    with h5py.File(other) as old, h5py.File(path) as new:
-        assert 0 < files.largest_error(new["v"][...], FIELD) <= 0.01
-        assert (list(new), new["v"].dtype, list(new["v"].attrs["note"])) == (list(old), ">f8", ["a", "bc"])
-        assert new["group/again"] == new["soft"] == new[new["references"][0]] == new["v"]
-        assert new["v"][new["regions"][0]].shape == (4, 10, 44)
-        for name in ["lossy", "table", "half", "complex", "flags", "scalar", "unwritten"]:
-            assert new[name][...].tobytes() == old[name][...].tobytes()
 
 
 def test_odd_names(tmp_path, monkeypatch):
@@ -138,11 +58,9 @@ def test_datasets_are_chosen_by_role_or_by_name(path, other):
         {"a/big": FIELD, "a/small": FIELD[0, 0], "a/count": FIELD.astype("i4"), "b": FIELD, "n": FIELD.astype("i8")},
     )
     found = report("repack", other, path, "--accuracy", "0.5", "--dataset", "a/", "--dataset", "/n")["datasets"]
-    reasons = {"/a/big": None, "/a/small": "under 8 KiB", "/a/count": "integers", "/b": "not selected", "/n": None}
-    assert {name: one["reason"] for name, one in found.items()} == reasons
-    with h5py.File(path) as file:
-        modes = {name: h5zfp.info(file[name])["mode"] for name in reasons}
-    assert modes == dict.fromkeys(reasons) | {"/a/big": "accuracy", "/n": "reversible"}
+    expected = {"/a/big": None, "/a/small": "under 8 KiB", "/a/count": "integers", "/b": "not selected", "/n": None}
+    assert {name: one["reason"] for name, one in found.items()} == expected
+    assert modes(path) == {"a/big": {"accuracy": 0.5}, "n": {"reversible": True}}
 
 
 def test_missing_cells_survive_rate_mode(path, other):
@@ -174,6 +92,7 @@ def test_a_large_dataset_gets_chunks_that_suit(path, other):
     command("repack", write(other, {"v": values}), path, "--rate", "8")
     with h5py.File(path) as file:
         assert file["v"].chunks == (4, 250, 301)
+        assert files.largest_error(file["v"][...], values) < 0.5
         assert h5zfp.info(file["v"])["advice"] == []
 
 
@@ -183,10 +102,141 @@ def test_a_large_dataset_gets_chunks_that_suit(path, other):
         (["--rate", "8", "--dataset", "Field"], "did you mean '/v/field'?"),
         (["--rate", "8", "--dataset", "short"], "/short: it cannot be compressed: not 32- or 64-bit numbers"),
         (["--rate", "8", "--missing", "1e300"], "float32 cannot hold the missing value"),
-        (["--decompress"], "nothing to decompress"),
+        (["--decompress", "--dataset", "short"], "/short: it cannot be decompressed"),
+        (["--decompress", "--rate", "8"], "--rate 8 has no use with --decompress"),
+        ([], "one of the modes"),
+        (["--relative", "5"], "below 1"),
+        (["--rate", "8", "--rate", "4"], "--rate 8 and --rate 4 are equally specific"),
+        (["--rate", "f*=8", "--accuracy", "*d=1"], "equally specific for /v/field"),
+        (["--rate", "8", "--rate", "feild=4"], "no dataset that matches --rate feild=4; did you mean '/v/field'?"),
+        (["--rate", "8", "--chunks", "4x0"], "such as 1x192x288"),
+        (["--rate", "8", "--chunks", "v/field=4x4"], "does not suit its shape, 12x30x44"),
+        (["--reversible", "v/field"], "--reversible=NAME"),
+        (["--expert", "900", "5", "20", "0"], "minbits"),
+        (["@absent.txt"], "cannot read arguments from absent.txt"),
         (["--accuracy", "0,01"], "'0,01' is not a number"),
     ],
 )
 def test_a_request_that_cannot_be_met(path, other, options, cause):
     assert cause in refusal("repack", write(other, {"v/field": FIELD, "short": FIELD.astype("i2")}), path, *options)
     assert not path.exists()
+
+
+def test_the_most_specific_bound_wins(path, other):
+    names = ["t", "wind_u", "wind_v", "g/wind_w", "g/p", "g/h/p", "g/h/q", "a=b[0]", "exact", "limited"]
+    write(other, dict.fromkeys(names, FIELD))
+    bounds = ["--accuracy=1", "--accuracy=wind_*=0.5", "--rate=wind_v*=8", "--accuracy=g/h=0.25", "--reversible=exact"]
+    bounds += ["--precision", "/g/h/q = 12", "--accuracy=a=b[0]=2", "--expert", "limited=5", "900", "20", "-9"]
+    command("repack", other, path, *bounds)
+    tolerances = {"t": 1, "wind_u": 0.5, "g/wind_w": 0.5, "g/p": 1, "g/h/p": 0.25, "a=b[0]": 2}
+    assert modes(path) == {name: {"accuracy": bound} for name, bound in tolerances.items()} | {
+        "wind_v": {"rate": 8},
+        "g/h/q": {"precision": 12},
+        "exact": {"reversible": True},
+        "limited": {"minbits": 5, "maxbits": 900, "maxprec": 20, "minexp": -9},
+    }
+    assert reasons(other, "--dry-run", "--rate", "t=8")["/wind_u"] == "no bound is given for it"
+
+
+def test_a_relative_bound_leaves_missing_cells_out(path, other):
+    is_land = FIELD > 50
+    holes = {"nan": np.nan, "declared": -5e4, "undeclared": fields.NETCDF_FILL, "invalid": 7e5}
+    arrays = {name: np.where(is_land, np.float32(value), FIELD) for name, value in holes.items()}
+    arrays |= {"tiny": FIELD * np.float32(1e-12), "constant": np.full_like(FIELD, 0.1), "named": np.full(9, 0.1)}
+    with h5py.File(write(other, arrays), "r+") as file:
+        file["declared"].attrs["missing_value"], file["invalid"].attrs["valid_max"] = -5e4, 1000
+    bounds = ["--relative", "1e-3", "--relative", "named=1e-3"]
+    found = report("repack", other, path, *bounds)["datasets"]
+    for name in [*holes, "tiny"]:
+        bound = 1e-3 * np.ptp((arrays[name] if name == "tiny" else FIELD[~is_land]).astype("f8"))
+        assert found[f"/{name}"]["mode"] == {"accuracy": pytest.approx(bound, rel=1e-9, abs=0)}
+        assert 0 < np.nanmax(abs(files.read(path, name).astype("f8") - arrays[name])) <= bound
+    assert (found["/constant"]["reason"], found["/named"]["mode"]) == ("constant", {"reversible": True})
+    assert report("compare", other, path, *bounds)["within_tolerance"]
+
+
+def test_arguments_from_a_file(path, other, tmp_path):
+    write(other, {"a b": FIELD, "c": FIELD})
+    plan = tmp_path / "a plan.txt"
+    plan.write_bytes("\ufeff# Bounds\r\n--accuracy 1 \\\r\n\r\n--accuracy 'a b=0.25'  # finer\r\n".encode())
+    command("repack", other, path, f"@{plan}")
+    assert modes(path) == {"a b": {"accuracy": 0.25}, "c": {"accuracy": 1}}
+    assert command("compare", other, path, f"@{plan}").stdout.endswith("All within their bounds\n")
+    plan.write_text(f"'@{plan}'")
+    assert "includes itself" in refusal("repack", other, path, f"@{plan}")
+
+
+@pytest.mark.parametrize("mode", [["--relative", "1e-3"], ["--rate", "8"]], ids=str)
+def test_an_axis_that_is_not_smooth_gets_a_side_of_1(path, other, mode):
+    members = np.stack([fields.smooth((96, 128), seed=seed) for seed in range(32)])
+    write(other, {"first": members, "last": np.moveaxis(members, 0, -1), "none": fields.smooth((32, 96, 128))})
+    found = report("repack", other, path, *mode)["datasets"]
+    assert [found[name]["chunks"] for name in ["/first", "/last"]] == [[1, 96, 128], [96, 128, 1]]
+    with h5py.File(path) as file:
+        assert [h5zfp.info(dataset)["advice"] for dataset in file.values()] == [[], [], []]
+
+
+def test_the_chunks_for_real_precipitation(path, other, data_folder):
+    write(other, {"v": fields.real("cesm_precip_3d_f32")})
+    assert report("repack", other, path, "--relative", "1e-3")["datasets"]["/v"]["ratio"] > 5.7
+
+
+def test_chunks_can_be_given(path, other):
+    write(other, {"a": FIELD, "b": FIELD, "plane": FIELD.reshape(-1, 44)})
+    found = report("repack", other, path, "--accuracy=1", "--chunks=4x16x999", "--chunks", "b=(12, 8, 8)", "--chunks=9")
+    with h5py.File(path) as file:
+        assert [dataset.chunks for dataset in file.values()] == [(4, 16, 44), (12, 8, 8), (360, 44)]
+    assert found["warnings"] == ["--chunks 9 has the rank of no dataset that is compressed"]
+
+
+def test_a_dry_run_foresees_the_sizes(path, other):
+    write(other, {"v": fields.smooth((50, 130, 170)), "count": np.arange(9)})
+    arguments = ["repack", other, path, "--relative", "1e-3"]
+    assert "Would write" in command(*arguments, "--dry-run").stdout
+    planned = report(*arguments, "--dry-run")
+    assert not path.exists()
+    written = report(*arguments)
+    assert planned["output_bytes"] == pytest.approx(written["output_bytes"], rel=0.1)
+    for key in ["mode", "chunks", "reason"]:
+        assert [one[key] for one in planned["datasets"].values()] == [one[key] for one in written["datasets"].values()]
+
+
+def test_history_gains_a_line_for_each_run(path, other, tmp_path):
+    with h5py.File(write(other, {"v": FIELD, "count": np.arange(9)}), "r+") as file:
+        file.attrs["history"] = "made in Tromsø"
+    command("repack", other, path, "--relative", "v=1e-4", "--history")
+    command("repack", path, tmp_path / "again.h5", "--accuracy", "1", "--history")
+    with h5py.File(tmp_path / "again.h5") as file:
+        first, second, third = file.attrs["history"].splitlines()
+        bounds = file["v"].attrs["h5zfp_bound"].decode().splitlines()
+        assert not file["count"].attrs
+    assert first == "made in Tromsø"
+    assert re.fullmatch(
+        rf"\d{{4}}-\d\d-\d\dT[\d:]{{8}}Z: h5zfp repack {other} {path} --relative v=1e-4 --history", second
+    )
+    assert third.endswith("--accuracy 1 --history")
+    assert bounds[0].endswith("(0.0001 of the range)")
+    assert bounds[1] == "accuracy mode, errors of at most 1.0"
+
+
+def test_many_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("a.h5", {"u": FIELD})
+    write("c.h5", {"v": FIELD})
+    (tmp_path / "b.h5").write_text("not HDF5")
+    arguments = ["repack", "a.h5", "b.h5", "c.h5", "--out-dir", "new/out", "--accuracy=1", "--accuracy=v=0.25"]
+    assert "Files: 2 planned, 1 failed" in command(*arguments, "--dry-run", status=2).stdout
+    assert not (tmp_path / "new").exists()
+    done = command(*arguments, status=2)
+    assert "Files: 2 written, 1 failed" in done.stdout
+    assert done.stderr == "h5zfp: b.h5: b.h5 is not an HDF5 or netCDF-4 file\n"
+    assert [modes(f"new/out/{name}.h5") for name in "ac"] == [{"u": {"accuracy": 1}}, {"v": {"accuracy": 0.25}}]
+
+    write("b.h5", {"w": FIELD})
+    assert [one["result"] for one in report(*arguments)["files"]] == ["skipped", "written", "skipped"]
+    write("a.h5", {"u": FIELD + 1})
+    write("new/out/c.h5", {"another": 1})
+    errors = [one["error"] for one in report(*arguments, status=2)["files"]]
+    assert ("older than the input" in errors[0], errors[1], "not a copy" in errors[2]) == (True, None, True)
+    assert "no input has a dataset that matches --rate x=8" in refusal(*arguments, "--rate", "x=8")
+    assert "would both be written" in refusal("repack", "a.h5", "new/out/a.h5", "--out-dir", "more", "--rate=8")

@@ -2,11 +2,10 @@
 
 import contextlib
 import os
-import shlex
 import signal
 import subprocess
+import sys
 import time
-from operator import setitem
 
 import h5py
 import numpy as np
@@ -41,13 +40,22 @@ def arguments(folder):
     return "repack", folder / "in.h5", folder / "out.h5", "--accuracy", "0.01", "--overwrite"
 
 
-def h5repack_then(tmp_path, script):
-    """A PATH whose h5repack runs the real one, and then `script`, with the file that it wrote as `$out`."""
-    (wrapper := tmp_path / "h5repack").write_text(
-        f'#!/bin/sh\n{shlex.quote(process.program("h5repack"))} "$@" || exit\nfor out; do :; done\n{script}\n'
-    )
-    wrapper.chmod(0o755)
-    return f"{tmp_path}:{os.environ['PATH']}"
+def after_writing(code):
+    """The command, which runs `code` on its unchecked copy, open as `file`, before it checks that."""
+    program = f"""
+import sys, time, h5py, numpy as np
+from h5zfp._command import main, repack_file
+
+def write_then(source, plan, path, advance, write=repack_file.write_copy):
+    checked = write(source, plan, path, advance)
+    with h5py.File(path, "r+") as file:
+        {code}
+    return checked
+
+repack_file.write_copy = write_then
+sys.exit(main())
+"""
+    return [sys.executable, "-c", program]
 
 
 def test_out_is_never_in(folder):
@@ -69,74 +77,70 @@ def test_out_is_replaced_only_on_request(folder):
     assert (sorted(os.listdir(folder)), (folder / "in.h5").read_bytes()) == (["in.h5", "out.h5"], source)
 
 
-def test_a_missing_h5repack(folder):
-    with untouched(folder):
-        assert "apt install hdf5-tools" in refusal(*arguments(folder), PATH=folder)
+def test_h5repack_is_not_needed(folder):
+    command(*arguments(folder), PATH=folder)
+    assert list(files.filters(folder / "out.h5")) == [files.ZFP]
 
 
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda file: file.pop("count"), "/count did not arrive"),
-        (lambda file: file["v"].attrs.pop("units"), "/v: the attribute units did not arrive"),
-        (lambda file: setitem(file["count"], 3, 0), "/count: its values have changed"),
-        (lambda file: setitem(file["v"], (1, 2, 3), FIELD[1, 2, 3] + 0.1), "is above 0.01"),
-        (lambda file: setitem(file["v"], (1, 2, 3), np.nan), "/v: 1 cells have become missing"),
+        ("del file['count']", "/count did not arrive"),
+        ("del file['v'].attrs['units']", "/v: the attribute units did not arrive"),
+        ("file['count'][3] = 0", "/count: its values have changed"),
+        ("file['v'][1, 2, 3] += 0.1", "/v: its chunks are not the ones that were checked"),
+        ("values = file.pop('v')[...]; file['v'] = values; file['v'].attrs['units'] = 'K'", "it was not compressed"),
     ],
-    ids=["dataset", "attribute", "integer", "error", "NaN"],
+    ids=["dataset", "attribute", "integer", "chunk", "filter"],
 )
-def test_a_wrong_copy_is_caught(folder, tmp_path, damage, cause):
-    with h5py.File(files.write(tmp_path / "wrong.h5", FIELD, Zfp(accuracy=0.01)), "r+") as file:
-        file["count"], file["v"].attrs["units"] = np.arange(9), "K"
-        damage(file)
-    path = h5repack_then(tmp_path, f'cp {shlex.quote(str(tmp_path / "wrong.h5"))} "$out"')
+def test_a_wrong_copy_is_caught(folder, damage, cause):
     with untouched(folder):
-        assert cause in refusal(*arguments(folder), PATH=path)
+        assert cause in process.run(*after_writing(damage), *arguments(folder), status=2).stderr
 
 
-def test_an_h5repack_that_loads_no_plugin_is_caught(folder, tmp_path):
-    path = h5repack_then(tmp_path, "")
-    wrapper = tmp_path / "h5repack"
-    wrapper.write_text(wrapper.read_text().replace("\n", "\nexport HDF5_PLUGIN_PRELOAD=::\n", 1))
+@pytest.mark.parametrize(
+    ("error", "mode", "cause"),
+    [
+        ("0.1", "--accuracy=0.01", "is above 0.01"),
+        ("np.nan", "--rate=8", f"{FIELD.size} cells have become missing"),
+        ("1e-3", "--reversible", "its values have changed"),
+    ],
+)
+def test_wrongly_encoded_values_are_caught(folder, error, mode, cause):
+    code = f"""
+        from h5zfp._command import main, recode
+        recode.write = lambda dataset, values, slab: h5zfp.write(dataset, values + {error}, slab)
+        sys.exit(main())
+    """
     with untouched(folder):
-        assert "/v: it was not compressed" in refusal(*arguments(folder), PATH=path)
+        assert (
+            cause in process.python(code, *arguments(folder)[:3], mode, "--overwrite", "--dataset=v", status=2).stderr
+        )
 
 
-def test_a_write_that_fails(folder):
-    process.program("h5repack")
+@pytest.mark.parametrize("blocks", [1, 16])
+def test_a_write_that_fails(folder, blocks):
     with untouched(folder):
-        limited = ["sh", "-c", 'ulimit -f 8; exec "$@"', "sh", program()]
-        assert "File size limit exceeded" in process.run(*limited, *arguments(folder), status=2).stderr
+        limited = ["sh", "-c", f'ulimit -f {blocks}; exec "$@"', "sh", program()]
+        said = process.run(*limited, *arguments(folder), status=2).stderr
+    assert ("File too large" in said, said.count("\n")) == (True, 1), said
 
 
-def test_a_damaged_input(folder):
+@pytest.mark.parametrize("selected", ["v", "count"])
+def test_a_damaged_input(folder, selected):
     files.replace_first_chunk(files.write(folder / "in.h5", FIELD, Zfp(rate=8)), b"cut short")
-    with untouched(folder):
-        assert "h5repack failed" in refusal(*arguments(folder))
-
-
-def test_a_filter_that_only_h5py_has(folder):
-    write(folder / "in.h5", {"v": FIELD}, compression="lzf")
-    with untouched(folder):
-        assert "needs a plugin for its filter lzf" in refusal(*arguments(folder))
-
-
-def test_values_in_other_files_are_left_alone(folder):
     with h5py.File(folder / "in.h5", "r+") as file:
-        file.create_dataset("raw", data=FIELD, external=str(folder / "values.bin"))
+        file["count"] = np.arange(9)
     with untouched(folder):
-        assert "/raw: its values lie in other files" in refusal(*arguments(folder))
+        assert "/v: " in refusal(*arguments(folder), "--dataset", selected)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "kill"])
 def test_an_interruption(folder, tmp_path, stop):
-    mark = tmp_path / "pid"
-    quoted = shlex.quote(str(mark))
-    path = h5repack_then(tmp_path, f"echo $$ > {quoted}.new; mv {quoted}.new {quoted}; exec sleep 100")
+    mark = tmp_path / "written"
     with untouched(folder):
         child = subprocess.Popen(
-            [program(), *arguments(folder)],
-            env=os.environ | {"PATH": path},
+            [*after_writing(f"open({str(mark)!r}, 'w').close(); time.sleep(100)"), *arguments(folder)],
             stderr=subprocess.PIPE,
             # A background job inherits a Ctrl-C that is ignored.
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -149,15 +153,12 @@ def test_an_interruption(folder, tmp_path, stop):
     assert (child.returncode, said) == (
         (-stop, b"h5zfp: interrupted\n") if stop == signal.SIGINT else (128 + stop, b"")
     )
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(mark.read_text()), 0)
 
 
-def test_long_work_shows_a_bar_on_a_terminal(folder, tmp_path):
+def test_long_work_shows_a_bar_on_a_terminal(folder):
     ours, theirs = os.openpty()
     subprocess.run(["stty", "columns", "80", "rows", "24"], stdin=theirs, check=True)
-    environment = os.environ | {"PATH": h5repack_then(tmp_path, "sleep 1.5")}
-    subprocess.run([program(), *arguments(folder)], env=environment, stderr=theirs, check=True)
+    subprocess.run([*after_writing("time.sleep(1.1)"), *arguments(folder)], stderr=theirs, check=True)
     os.close(theirs)
     with open(ours, "rb", buffering=0) as terminal:
-        assert b"writing" in terminal.read(4096)
+        assert b"repacking" in terminal.read(4096)

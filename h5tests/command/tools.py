@@ -7,6 +7,7 @@ import sysconfig
 import h5py
 
 from h5tests.support import process
+from h5zfp._header import mode_of
 
 
 def program():
@@ -15,8 +16,6 @@ def program():
 
 def command(*arguments, **options):
     """Nothing tells it where the plugin is, unless `options` do."""
-    if arguments[:1] == ("repack",):
-        process.program("h5repack")
     return process.run(program(), *arguments, **{"HDF5_PLUGIN_PATH": None} | options)
 
 
@@ -40,7 +39,14 @@ def write(path, datasets, **options):
     return path
 
 
-def with_release(tool):
-    """The variables that put the `tool` fixture's release first on PATH."""
-    folder = os.path.dirname(process.program(os.path.join(tool.folder, "h5repack")))
-    return {"PATH": os.pathsep.join([folder, os.environ["PATH"]])}
+def reasons(*arguments):
+    """Why `repack` leaves each dataset; None for those that it changes."""
+    return {name: one["reason"] for name, one in report("repack", *arguments)["datasets"].items()}
+
+
+def modes(path):
+    """The stored mode of each dataset that has ZFP."""
+    found = {}
+    with h5py.File(path) as file:
+        file.visititems(lambda name, item: found.update({name: mode_of(item)[1]} if hasattr(item, "chunks") else {}))
+    return {name: mode for name, mode in found.items() if mode}

@@ -21,7 +21,7 @@ _PANDAS_NAMES = re.compile(r"(axis\d+|index|block\d+_items)(_(level|label)\d+)?"
 
 def text_of(attributes: Attributes, key: str) -> str:
     """An attribute's strings, joined by spaces; "" if it has none."""
-    items = np.ravel(attributes[key]) if key in attributes else []
+    items: Any = np.ravel(attributes[key]) if key in attributes else []
     texts = (item.decode(errors="surrogateescape") if isinstance(item, bytes) else item for item in items)
     return " ".join(text for text in texts if isinstance(text, str)).strip()
 

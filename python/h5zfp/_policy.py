@@ -1,4 +1,4 @@
-"""Which arrays stay exact, and the compression of the others. An array is anything with a shape, a dtype and slicing."""
+"""Which arrays stay exact, and the compression of the others. An array needs only a shape, a dtype and slicing."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -81,7 +81,9 @@ class Sample:
         for rank in LONGEST_SIDES:
             for axes in itertools.combinations(long_axes, rank):
                 # The chunks that lie interleaved in the array must fit in a slab, or each slab would read all of them.
-                interleaved = math.prod(size for axis, size in enumerate(self.shape) if axis > axes[0] and axis not in axes)
+                interleaved = math.prod(
+                    size for axis, size in enumerate(self.shape) if axis > axes[0] and axis not in axes
+                )
                 most_bytes = SLAB_BYTES // interleaved
                 chunks = chunks_along(axes, self.shape, itemsize, most_bytes)
                 if _LEAST_CHUNK_BYTES <= math.prod(chunks) * itemsize <= most_bytes:

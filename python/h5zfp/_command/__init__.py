@@ -11,6 +11,7 @@ from importlib.metadata import version
 from typing import Any, NoReturn
 
 from . import args, compare, doctor, info, plugin_path, repack
+from .arguments import expand_files, for_argparse
 from .output import FAILURES, cause_of
 
 _SUBCOMMANDS = {
@@ -28,6 +29,7 @@ examples:
   h5zfp compare in.h5 out.h5 --tolerance 1e-3
   h5zfp repack --help
 
+@FILE stands for the arguments in that file.
 The exit status is 0 for success, 1 if compare or doctor finds a problem, and 2 for an error."""
 
 
@@ -67,7 +69,8 @@ def main() -> int:
     try:
         try:
             parser = _parser()
-            options = parser.parse_args(sys.argv[1:] or ["--help"])
+            words = expand_files(sys.argv[1:]) or ["--help"]
+            options = parser.parse_args(for_argparse(words), argparse.Namespace(words=words))
             return int(options.run(options) if "run" in options else parser.error("name a command"))
         finally:
             print(end="", flush=True)

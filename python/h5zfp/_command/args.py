@@ -13,17 +13,18 @@ import argparse
 import re
 import shlex
 
+from .._policy import compression_of
+from .._samples import trial_dataset
 from .._zfp import Zfp
 from . import h5repack
-from .modes import add_mode_options, mode_given
+from .modes import add_mode_options
 from .output import add_json_option, print_json, print_table
-from .plan import try_out
 
 _FLAGS = {"h5repack": "-f", "nccopy": "-F"}
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add_mode_options(parser)
+    add_mode_options(parser, by_name=False)
     parser.add_argument("--dataset", metavar="NAME", help="the dataset or variable to compress; by default, all")
     form = parser.add_mutually_exclusive_group()
     purpose = "print only the value of this tool's option, for a script"
@@ -32,10 +33,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    mode, name = mode_given(options), options.dataset
+    if not options.bounds:
+        raise ValueError("one of the modes --accuracy, --rate, --precision, --reversible and --expert is required")
+    mode, name = options.bounds[0].value, options.dataset
+    if any(rule.name is not None or rule.value != mode for rule in options.bounds):
+        raise ValueError("args takes one mode, and a name only in --dataset; h5zfp repack takes several")
     # The type and the rank are unknown here, so only what no dataset could take is refused.
-    try_out(Zfp(**mode), "f4", (4, 4, 4))
-    words = Zfp(**mode, missing=options.missing).filter_options
+    with trial_dataset(compression_of(mode), "f4", (4, 4, 4)):
+        words = compression_of(mode, options.missing).filter_options
     if name is not None and options.tool != "nccopy" and not h5repack.can_name(name):
         raise ValueError(f"h5repack cannot name {name!r}: it takes 1 to 255 bytes, with no , or :. h5zfp repack can")
     if name is not None and options.tool != "h5repack" and re.search("[,|&].*/", name):

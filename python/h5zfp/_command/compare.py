@@ -4,9 +4,13 @@ An error is B's value less A's. PSNR is 20 log10(range of A / RMSE). Cells that 
 missing value are left out of the errors; one that is missing on one side only is counted as mismatched. Datasets that
 do not hold numbers are equal or not. Attributes are not compared.
 
+With a bound, the exit status is 1 if an error is larger, a cell is mismatched, or a dataset is absent or unlike. Bounds
+take names and globs as those of repack do.
+
 examples:
   h5zfp compare in.h5 out.h5
   h5zfp compare in.h5 out.h5 --tolerance 1e-3
+  h5zfp compare in.h5 out.h5 --relative 1e-3 --tolerance 'wind_*=0.01'
   h5zfp compare in.h5 out.h5 --dataset sst --plot sst.png
 """
 
@@ -15,11 +19,14 @@ from typing import Any
 
 import h5py
 
+from .._missing import share_of, value_range
 from . import plot
-from .modes import number
+from .filters import check_filters
+from .modes import add_bound, add_relative, add_reversible, number
 from .output import add_json_option, naming, number_text, print_json, print_table, progress
+from .rules import Match, Rule, is_in, resolve
 from .tree import Tree, add_dataset_option, open_tree
-from .values import Numbers, Progress, are_identical, bytes_of, check_filters, is_numeric
+from .values import Numbers, Progress, are_identical, bytes_of, is_numeric, slabs, sparse_slabs
 
 _MEASURES = {"max_error": "max error", "rmse": "RMSE", "bias": "bias", "psnr": "PSNR (dB)"}
 
@@ -28,8 +35,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("original", metavar="A", help="the original")
     parser.add_argument("copy", metavar="B", help="the file to measure against it")
     add_dataset_option(parser, "compare")
-    purpose = "exit with 1 if an error is larger, a cell is mismatched, or a dataset is absent or unlike"
-    parser.add_argument("--tolerance", type=_tolerance, metavar="ERROR", help=purpose)
+    bounds = parser.add_argument_group("bounds (each may be repeated)")
+    add_bound(bounds, ["--tolerance", "--accuracy"], _tolerance, "[NAME=]ERROR", "the largest absolute error")
+    add_relative(bounds)
+    add_reversible(bounds, "a tolerance of 0; --reversible=NAME is for that name alone")
     purpose = "draw a slice, its error and a histogram for the dataset with the lowest PSNR, as PNG, PDF or SVG"
     parser.add_argument("--plot", metavar="PICTURE", help=purpose)
     add_json_option(parser)
@@ -45,20 +54,23 @@ def run(options: argparse.Namespace) -> int:
     with open_tree(options.original) as original, open_tree(options.copy) as copy:
         if options.plot is not None:
             plot.check(options.plot, [options.original, options.copy])
-        wanted = options.dataset or ["/"]
+        for rule in options.bounds:
+            if not is_in(original, rule):
+                raise ValueError(f"{original.path} has nothing that matches {rule.text}{original.hint(rule.name)}")
+        wanted, bounds = options.dataset or ["/"], resolve(original, options.bounds)
         names = list(original.select(wanted))
         with progress("comparing", sum(bytes_of(original[name]) for name in names)) as bar:
-            reports = [_compare(name, original, copy, bar.update) for name in names]
+            reports = [_compare(name, original, copy, bounds.get(name), bar.update) for name in names]
         in_copy = copy.select([name for name in wanted if copy.find(name) is not None])
         added = [name for name in in_copy if not isinstance(original.find(name), h5py.Dataset)]
         reports += [_report(name, problem=f"not in {original.path}") for name in added]
 
-        failed = [] if options.tolerance is None else [one for one in reports if _fails(one, options.tolerance)]
+        failed = list(filter(_fails, reports)) if options.bounds else []
         if options.json:
-            passed = None if options.tolerance is None else not failed
+            passed = not failed if options.bounds else None
             print_json({"datasets": reports, "within_tolerance": passed})
         else:
-            _print(reports, failed, options.tolerance)
+            _print(reports, failed, options.bounds)
         if options.plot is not None:
             worst = _worst(reports)
             plot.draw(Numbers(original[worst["name"]], copy[worst["name"]]), worst, options.plot)
@@ -66,10 +78,10 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _report(name: str, **found: Any) -> dict[str, Any]:
-    return {"name": name, **dict.fromkeys(["cells", *_MEASURES, "mismatched", "problem"]), **found}
+    return {"name": name, **dict.fromkeys(["cells", *_MEASURES, "mismatched", "tolerance", "problem"]), **found}
 
 
-def _compare(name: str, original: Tree, copy: Tree, advance: Progress) -> dict[str, Any]:
+def _compare(name: str, original: Tree, copy: Tree, bound: Match | None, advance: Progress) -> dict[str, Any]:
     first, second = original[name], copy.find(name)
     if not isinstance(second, h5py.Dataset):
         return _report(name, problem=f"not in {copy.path}")
@@ -79,13 +91,23 @@ def _compare(name: str, original: Tree, copy: Tree, advance: Progress) -> dict[s
         check_filters(first)
         check_filters(second)
         if is_numeric(first) and is_numeric(second):
-            return _report(name, **Numbers(first, second).measure(advance))
-        is_equal = are_identical(first, second, (original, copy), advance)
+            numbers = Numbers(first, second)
+            return _report(name, **numbers.measure(advance), tolerance=bound and _tolerance_for(numbers, bound))
+        is_equal = are_identical(first, second, slabs(first, second), (original, copy), advance)
     return _report(name, problem=None if is_equal else "the values or their types differ")
 
 
-def _fails(report: dict[str, Any], tolerance: float) -> bool:
-    return bool(report["problem"] or report["mismatched"] or (report["max_error"] or 0) > tolerance)
+def _tolerance_for(numbers: Numbers, bound: Match) -> float:
+    mode, original = bound.rule.value, numbers.datasets[0]
+    if "relative" not in mode:
+        return float(mode.get("accuracy", 0))
+    found = value_range(original, original.attrs, list(numbers.missing), sparse_slabs(original))
+    return share_of(mode["relative"], found) if found else 0.0
+
+
+def _fails(report: dict[str, Any]) -> bool:
+    is_beyond = report["tolerance"] is not None and (report["max_error"] or 0) > report["tolerance"]
+    return bool(report["problem"] or report["mismatched"] or is_beyond)
 
 
 def _worst(reports: list[dict[str, Any]]) -> dict[str, Any]:
@@ -95,7 +117,7 @@ def _worst(reports: list[dict[str, Any]]) -> dict[str, Any]:
     return min(measured, key=lambda one: (not one["max_error"], one["psnr"] is None, one["psnr"], -one["cells"]))
 
 
-def _print(reports: list[dict[str, Any]], failed: list[dict[str, Any]], tolerance: float | None) -> None:
+def _print(reports: list[dict[str, Any]], failed: list[dict[str, Any]], bounds: list[Rule]) -> None:
     rows = [["dataset", *_MEASURES.values(), "mismatched"]]
     for report in reports:
         if report["cells"] is None:
@@ -103,7 +125,10 @@ def _print(reports: list[dict[str, Any]], failed: list[dict[str, Any]], toleranc
         else:
             rows.append([report["name"], *(number_text(report[key]) for key in _MEASURES), str(report["mismatched"])])
     print_table(rows)
+    is_one_number = len(bounds) == 1 and bounds[0].name is None and "accuracy" in bounds[0].value
+    limit = bounds[0].value["accuracy"] if is_one_number else "their bounds"
     if failed:
-        print_table([[f"Not within {tolerance}: {', '.join(report['name'] for report in failed)}"]])
-    elif tolerance is not None:
-        print(f"All within {tolerance}")
+        print_table([[f"Not within {limit}: {', '.join(report['name'] for report in failed)}"]])
+    elif bounds:
+        unbounded = sum(bool(report["max_error"]) and report["tolerance"] is None for report in reports)
+        print(f"All within {limit}" + f"; no bound was given for {unbounded} that differ" * bool(unbounded))

@@ -1,7 +1,7 @@
 """Show how each dataset in a file is stored.
 
 That is its ZFP mode, chunks and compression ratio, whether it has trailers of exact values, and what its chunk shape
-wastes. To find trailers, the chunks of lossy datasets are read, but not decoded.
+wastes. The chunks of lossy datasets are read to find trailers, and samples are encoded to find better chunks.
 
 examples:
   h5zfp info out.h5

@@ -2,31 +2,61 @@
 
 import argparse
 import math
+from collections.abc import Callable
 from typing import Any
+
+from .arguments import REVERSIBLE_BY_NAME
+from .rules import Rule, rule_type
 
 _LIMITS = ("minbits", "maxbits", "maxprec", "minexp")
 
 
-def add_mode_options(parser: argparse.ArgumentParser) -> argparse._ActionsContainer:
-    """Returns the group of options of which exactly one must be given."""
-    modes = parser.add_argument_group("mode (give one)").add_mutually_exclusive_group(required=True)
-    modes.add_argument("--accuracy", type=_positive, metavar="ERROR", help="the largest absolute error")
-    modes.add_argument("--rate", type=_positive, metavar="BITS", help="compressed bits per value")
-    modes.add_argument("--precision", type=_planes, metavar="PLANES", help="bit planes kept per block, from 1 to 64")
-    modes.add_argument("--reversible", action="store_true", help="keep every bit")
-    modes.add_argument("--expert", type=int, nargs=4, metavar=tuple(map(str.upper, _LIMITS)), help="zfp's four limits")
+def add_mode_options(parser: argparse.ArgumentParser, by_name: bool) -> argparse._ActionsContainer:
+    """Each option adds a `Rule` to `bounds`, whose value is a `Mode`. Returns their group."""
+    title, prefix = ("modes (each may be repeated)", "[NAME=]") if by_name else ("mode (give one)", "")
+    modes = parser.add_argument_group(title)
+    add_bound(modes, ["--accuracy"], _positive, f"{prefix}ERROR", "the largest absolute error")
+    if by_name:
+        add_relative(modes)
+    add_bound(modes, ["--rate"], _positive, f"{prefix}BITS", "compressed bits per value")
+    add_bound(modes, ["--precision"], _planes, f"{prefix}PLANES", "bit planes kept per block, from 1 to 64")
+    add_reversible(modes, "keep every bit" + "; --reversible=NAME is for that name alone" * by_name)
+    limits = (f"{prefix}MINBITS", "MAXBITS", "MAXPREC", "MINEXP")
+    modes.add_argument("--expert", action=_Expert, dest="bounds", nargs=4, metavar=limits, help="zfp's four limits")
     purpose = "a value that marks missing cells, which are kept exactly; NaN and the infinities always are"
     parser.add_argument("--missing", type=number, metavar="VALUE", help=purpose)
     return modes
 
 
-def mode_given(options: argparse.Namespace) -> dict[str, Any]:
-    """`Zfp`'s arguments for the mode."""
-    if options.expert:
-        return dict(zip(_LIMITS, options.expert, strict=True))
-    return {
-        name: value for name in ("accuracy", "rate", "precision", "reversible") if (value := getattr(options, name))
-    }
+def add_bound(
+    group: argparse._ActionsContainer, options: list[str], convert: Callable[[str], Any], metavar: str, purpose: str
+) -> None:
+    """The last of the `options` names the mode."""
+    parse = rule_type(options[0], lambda text: {options[-1].removeprefix("--"): convert(text)})
+    group.add_argument(*options, action="append", dest="bounds", default=[], type=parse, metavar=metavar, help=purpose)
+
+
+def add_relative(group: argparse._ActionsContainer) -> None:
+    purpose = "the largest error as a share of each dataset's range, missing cells left out"
+    add_bound(group, ["--relative"], _share, "[NAME=]SHARE", purpose)
+
+
+def add_reversible(group: argparse._ActionsContainer, purpose: str) -> None:
+    def rule(name: str | None) -> Rule:
+        return Rule(name, {"reversible": True}, "--reversible" if name is None else f"--reversible={name}")
+
+    group.add_argument("--reversible", action="append_const", dest="bounds", const=rule(None), help=purpose)
+    group.add_argument(REVERSIBLE_BY_NAME, action="append", dest="bounds", type=rule, help=argparse.SUPPRESS)
+
+
+class _Expert(argparse.Action):
+    def __call__(self, _: argparse.ArgumentParser, options: argparse.Namespace, words: Any, __: Any = None) -> None:
+        name, equals, first = words[0].rpartition("=")
+        try:
+            limits = dict(zip(_LIMITS, map(int, [first, *words[1:]]), strict=True))
+        except ValueError:
+            raise argparse.ArgumentError(self, f"give four whole numbers, not {' '.join(words)}") from None
+        options.bounds = [*options.bounds, Rule(name if equals else None, limits, " ".join(["--expert", *words]))]
 
 
 def in_words(parameters: dict[str, Any]) -> str:
@@ -55,6 +85,12 @@ def number(text: str) -> float:
 def _positive(text: str) -> float:
     if not 0 < number(text) < math.inf:
         raise argparse.ArgumentTypeError(f"give a finite number above 0, not {text}; --reversible loses nothing")
+    return float(text)
+
+
+def _share(text: str) -> float:
+    if not 0 < number(text) < 1:
+        raise argparse.ArgumentTypeError(f"give a share above 0 and below 1, such as 1e-4, not {text}")
     return float(text)
 
 

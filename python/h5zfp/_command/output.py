@@ -44,6 +44,10 @@ def number_text(number: float | None) -> str:
     return "-" if number is None else f"{number:.4g}"
 
 
+def some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+
+
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     """Aligns the columns. A row's last cell may be as wide as it likes."""
     rows = [[printable(cell) for cell in row] for row in rows]

@@ -1,32 +1,55 @@
 """Decides what `repack` does with each dataset."""
 
 import dataclasses
-import io
+import math
 import posixpath
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import h5py
 import numpy as np
 
-from .._chunks import chunks_for
-from .._header import filters_of
-from .._library import last_error
+from .._axes import axes_named, axis_mark, coordinates_named
+from .._chunks import LONGEST_SIDES, coded_axes, shape_text
+from .._header import filters_of, mode_of, named_missing
+from .._missing import fill_of, in_type
+from .._policy import NOT_NUMBERS, Mode, decide
+from .._samples import Sample, trial_dataset
+from .._slabs import Shape, Slab, corners, slab_at, slabs_of
 from .._zfp import FILTER_ID, Zfp
+from .filters import check_filters
 from .output import naming
-from .tree import Tree, text
-from .values import bytes_of, check_filters, fill_of, in_type, missing_of
+from .rules import Match, Rule, resolve
+from .tree import Tree
+from .values import Progress, is_plain, sparse_slabs
 
-# A chunk index alone takes about 3 KiB, so a smaller dataset would hardly shrink.
-_LEAST_BYTES = 8 << 10
+# What the index of a dataset's chunks takes, at the least, in HDF5's older formats.
+_INDEX_BYTES = 3 << 10
+_LARGER = "ZFP would make it larger"
 
 
 @dataclasses.dataclass(frozen=True)
+class Request:
+    """What the user asks for. With no `bounds`, that is to decompress."""
+
+    wanted: Sequence[str]
+    bounds: Sequence[Rule]
+    chunks: Sequence[Rule] = ()
+    missing: float | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
 class Change:
     """A dataset's new storage. Without `compression`, it is decompressed."""
 
     compression: Zfp | None
-    chunks: tuple[int, ...]
+    chunks: Shape
     has_checksum: bool
+    expected_bytes: int
+    most_bytes: int | None = None
+    """The size above which the dataset is better left as it is."""
+    share: float | None = None
+    """The relative bound that the tolerance comes from."""
 
 
 @dataclasses.dataclass
@@ -34,99 +57,174 @@ class Plan:
     changes: dict[str, Change] = dataclasses.field(default_factory=dict)
     reasons: dict[str, str] = dataclasses.field(default_factory=dict)
     """Why each of the other datasets stays as it is."""
+    notes: dict[str, dict[bytes, bytes]] = dataclasses.field(default_factory=dict)
+    """The attributes of text that each object is to get."""
+
+    def leave_larger(self, name: str) -> None:
+        """For a dataset whose samples promised more than it gave."""
+        del self.changes[name]
+        self.notes.pop(name, None)
+        self.reasons[name] = _LARGER
 
 
-def make_plan(tree: Tree, wanted: list[str], mode: dict[str, Any], missing: float | None) -> Plan:
-    """With no `mode`, the plan is to decompress."""
-    plan, selected, coordinates = Plan(), tree.select(wanted), _coordinates(tree)
+def lies_elsewhere(dataset: h5py.Dataset) -> bool:
+    creation = dataset.id.get_create_plist()
+    return bool(creation.get_layout() == h5py.h5d.VIRTUAL or creation.get_external_count())
+
+
+def make_plan(tree: Tree, wanted: list[str], mode: Mode, missing: float | None) -> Plan:
+    """The plan for one mode."""
+    return plan_for(tree, Request(wanted, [Rule(None, mode, "")], missing=missing), lambda _: None)
+
+
+def plan_for(tree: Tree, request: Request, advance: Progress) -> Plan:
+    """Names that the file lacks are passed over, since another file may have them."""
+    selected = tree.select([name for name in request.wanted if tree.find(name) is not None])
+    bounds, chunks = resolve(tree, request.bounds), resolve(tree, request.chunks)
+    plan, planner = Plan(), _Planner(tree, request.missing, advance)
     for name in tree.datasets:
         with naming(name):
-            dataset = tree[name]
-            _check_copyable(dataset)
+            dataset, bound = tree[name], bounds.get(name)
+            check_filters(dataset)
+            is_named = name in selected and (selected[name] or bool(bound and bound.is_named))
             if name not in selected:
                 outcome: Change | str = "not selected"
-            elif not mode:
-                is_zfp = FILTER_ID in filters_of(dataset)
-                outcome = Change(None, dataset.chunks, dataset.fletcher32) if is_zfp else "not compressed with ZFP"
+            elif not request.bounds:
+                outcome = _decompression(dataset)
+            elif bound is None:
+                outcome = "no bound is given for it"
             else:
-                by_default = None if selected[name] else _left_by_default(dataset, name in coordinates)
-                outcome = _obstacle(dataset) or by_default or _compression(dataset, mode, missing)
+                outcome = planner.compression(name, dataset, bound.rule.value, chunks.get(name), is_named)
             if isinstance(outcome, Change):
                 plan.changes[name] = outcome
-            elif selected.get(name):
-                raise ValueError(f"it cannot be {'compressed' if mode else 'decompressed'}: {outcome}")
+            # A bound of "reversible" is met by leaving a dataset alone.
+            elif is_named and (selected[name] or not bound or "reversible" not in bound.rule.value):
+                raise ValueError(f"it cannot be {'compressed' if request.bounds else 'decompressed'}: {outcome}")
             else:
                 plan.reasons[name] = outcome
-    if not plan.changes:
-        reasons = ", ".join(dict.fromkeys(plan.reasons[name] for name in selected)) or "no datasets"
-        cure = "; --dataset names one whatever its size or role" if mode and selected else ""
-        raise ValueError(f"{tree.path} has nothing to {'compress' if mode else 'decompress'} ({reasons}){cure}")
+        advance(0)
     return plan
 
 
-def _check_copyable(dataset: h5py.Dataset) -> None:
-    if dataset.is_virtual or dataset.external:
-        raise ValueError(
-            "its values lie in other files, which h5repack would write to; repack files that hold their own"
+def _decompression(dataset: h5py.Dataset) -> Change | str:
+    if FILTER_ID not in filters_of(dataset):
+        return "not compressed with ZFP"
+    size = dataset.id.get_num_chunks() * math.prod(dataset.chunks) * dataset.id.get_type().get_size()
+    return Change(None, dataset.chunks, dataset.fletcher32, size)
+
+
+class _Planner:
+    def __init__(self, tree: Tree, missing: float | None, advance: Progress) -> None:
+        self.tree, self.missing, self.advance = tree, missing, advance
+        self.listed_axes = _listed_axes(tree)
+
+    def compression(
+        self, name: str, dataset: h5py.Dataset, mode: Mode, given_chunks: Match | None, is_named: bool
+    ) -> Change | str:
+        if lies_elsewhere(dataset):
+            return "its values lie in other datasets or files"
+        if not is_plain(dataset):
+            return NOT_NUMBERS
+        stored, written, fill = dataset.id.get_storage_size(), sparse_slabs(dataset), fill_of(dataset)
+        if dataset.size and not stored and not is_named:
+            return "never written"
+        group = self.tree[posixpath.dirname(name)]
+        compression = decide(
+            dataset,
+            dataset.attrs,
+            mode,
+            fill=fill,
+            missing=[*named_missing(dataset), *self._given_missing(dataset, mode, is_named)],
+            mark=self.listed_axes.get(name) or axis_mark(name, dataset.attrs, group.attrs),
+            is_named=is_named,
+            slabs=lambda: self._advancing(slabs_of(dataset) if written is None else written),
         )
-    check_filters(dataset)
+        if isinstance(compression, str):
+            return compression
+        chunks = _given_chunks(dataset, given_chunks)
+        if not (is_named or chunks) and _is_so_already(dataset, compression):
+            return "already compressed in this way"
+
+        sample = Sample(dataset, compression, fill, written or None)
+        if chunks:
+            with trial_dataset(compression, dataset.dtype, chunks, fill):
+                pass
+        else:
+            chunks = _sparse_chunks(dataset) if written else sample.best_chunks()
+        count = None if written is None else len(chunks_meeting(written, chunks, dataset.shape))
+        expected = sample.expected_bytes(chunks, count if stored else 0)
+        most = None if is_named else stored - (0 if dataset.chunks else _INDEX_BYTES)
+        if most is not None and expected > most:
+            return _LARGER
+        return Change(compression, chunks, dataset.fletcher32, expected, most, mode.get("relative"))
+
+    def _given_missing(self, dataset: h5py.Dataset, mode: Mode, is_named: bool) -> list[Any]:
+        may_lose = "reversible" not in mode and dataset.dtype.itemsize >= 4 and (is_named or dataset.dtype.kind == "f")
+        if self.missing is None or not may_lose:
+            return []
+        given = in_type(self.missing, dataset.dtype)
+        if np.isfinite(float(self.missing)) and not given:
+            raise ValueError(f"{dataset.dtype.name} cannot hold the missing value {self.missing}")
+        return given
+
+    def _advancing(self, slabs: Iterable[Slab]) -> Iterator[Slab]:
+        for slab in slabs:
+            self.advance(0)
+            yield slab
 
 
-def _coordinates(tree: Tree) -> set[str]:
-    """Dimension scales, which are netCDF's coordinate variables, and what CF's attributes name as such."""
-    found = set()
-    for name in ["/", *tree.datasets]:
-        attributes, group = tree[name].attrs, posixpath.dirname(name)
-        if _text_of(attributes, "CLASS") == "DIMENSION_SCALE":
-            found.add(name)
-        for word in " ".join(_text_of(attributes, key) for key in ("coordinates", "bounds", "climatology")).split():
+def _listed_axes(tree: Tree) -> dict[str, str]:
+    """The datasets that the attributes of other objects list as axes, each with what that makes it."""
+    found = {}
+    for name in tree.names.values():
+        with naming(name):
+            item = tree[name]
+            group = name if isinstance(item, h5py.Group) else posixpath.dirname(name)
             # CF looks for a name in the variable's group, and then in each group above it.
             above = [group.rsplit("/", levels)[0] or "/" for levels in range(group.count("/") + 1)]
-            paths = (posixpath.normpath(posixpath.join(start, word)) for start in above)
-            found.update([tree.first_name(item) for path in paths if (item := tree.find(path)) is not None][:1])
+            listed = [(word, above, "a coordinate") for word in coordinates_named(item.attrs)]
+            listed += [(word, [group], "a NeXus axis") for word in axes_named(item.attrs)]
+            for word, groups, mark in listed:
+                paths = (posixpath.normpath(posixpath.join(start, word)) for start in groups)
+                if (axis := next((one for one in map(tree.find, paths) if one is not None), None)) is not None:
+                    found[tree.first_name(axis)] = mark
     return found
 
 
-def _text_of(attributes: h5py.AttributeManager, key: str) -> str:
-    return " ".join(text(item) for item in np.ravel(attributes.get(key, "")) if isinstance(item, str | bytes))
+def _is_so_already(dataset: h5py.Dataset, compression: Zfp) -> bool:
+    """Encoding it again would then save little, and in a lossy mode add to its error."""
+    present, wanted = mode_of(dataset)[1], compression.get_config()
+    wanted.pop("missing", None)
+    if present.keys() == wanted.keys() == {"accuracy"}:
+        # The file keeps a tolerance rounded down to a power of two.
+        return bool(2 * present["accuracy"] > wanted["accuracy"])
+    return present == wanted
 
 
-def _obstacle(dataset: h5py.Dataset) -> str | None:
-    dtype = dataset.dtype
-    if dtype.kind not in "fiu" or dtype.itemsize not in (4, 8) or dataset.id.get_type() != h5py.h5t.py_create(dtype):
-        return "not 32- or 64-bit numbers"
-    return "fewer than 2 values" if (dataset.size or 0) < 2 else None
+def _given_chunks(dataset: h5py.Dataset, match: Match | None) -> Shape | None:
+    """A shape is for the datasets of its rank."""
+    if match is None:
+        return None
+    sides = match.rule.value
+    if len(sides) == dataset.ndim:
+        return tuple(min(side, most or side) for side, most in zip(sides, dataset.maxshape, strict=True))
+    if match.is_named:
+        raise ValueError(f"{match.rule.text} does not suit its shape, {shape_text(dataset.shape)}")
+    return None
 
 
-def _left_by_default(dataset: h5py.Dataset, is_coordinate: bool) -> str | None:
-    if is_coordinate:
-        return "a coordinate"
-    if dataset.dtype.kind != "f":
-        return "integers"
-    return f"under {_LEAST_BYTES >> 10} KiB" if bytes_of(dataset) < _LEAST_BYTES else None
+def _sparse_chunks(dataset: h5py.Dataset) -> Shape:
+    """Its own chunks, as far as ZFP can take them, so that all that was unwritten stays so."""
+    axes = coded_axes(dataset.chunks)[-len(LONGEST_SIDES) :] or coded_axes(dataset.shape)[-1:]
+    longest = LONGEST_SIDES[len(axes)]
+    return tuple(min(max(side, 2), longest) if axis in axes else 1 for axis, side in enumerate(dataset.chunks))
 
 
-def _compression(dataset: h5py.Dataset, mode: dict[str, Any], missing: float | None) -> Change | str:
-    fill, given = fill_of(dataset), [] if missing is None else in_type(missing, dataset.dtype)
-    if missing is not None and np.isfinite(float(missing)) and not given:
-        raise ValueError(f"{dataset.dtype.name} cannot hold the missing value {missing}")
-    # The filter learns the fill value from HDF5, and its parameters have room for one more.
-    others = [value for value in dict.fromkeys(missing_of(dataset) + given) if value not in fill]
-    if "reversible" in mode:
-        others = []
-    if len(others) > 1:
-        return f"more than one missing value beside HDF5's fill value: {' and '.join(map(str, others))}"
-    compression = Zfp(**mode, missing=others[0] if others else None)
-    chunks = chunks_for(dataset.shape, dataset.dtype.itemsize)
-    try_out(compression, dataset.dtype, chunks, fill[0] if fill else None)
-    return Change(compression, chunks, dataset.fletcher32)
-
-
-def try_out(compression: Zfp, dtype: Any, chunks: tuple[int, ...], fill: Any = None) -> None:
-    """Raises the filter's refusal, if it has one, which h5repack would hide."""
-    with h5py.File(io.BytesIO(), "w") as file:
-        try:
-            file.create_dataset("trial", chunks, dtype, chunks=chunks, compression=compression, fillvalue=fill)
-        except ValueError:
-            # What may follow the first sentence is for those who write cd_values by hand.
-            raise ValueError(last_error().partition(". In cd_values")[0]) from None
+def chunks_meeting(slabs: Iterable[Slab], chunks: Shape, shape: Shape) -> list[Slab]:
+    """The chunks that hold any cell of the slabs."""
+    origins: set[Shape] = set()
+    for slab in slabs:
+        first = [part.start // side * side for part, side in zip(slab, chunks, strict=True)]
+        reach = tuple(part.stop - start for part, start in zip(slab, first, strict=True))
+        origins.update(tuple(map(sum, zip(first, step, strict=True))) for step in corners(reach, chunks))
+    return [slab_at(origin, chunks, shape) for origin in sorted(origins)]

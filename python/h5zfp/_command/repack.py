@@ -1,119 +1,233 @@
-"""Copy a file with ZFP compression, or without it, and check the copy.
+"""Copy files with ZFP compression, or without it, and check the copies.
 
-This runs h5repack, then checks that every dataset, link and attribute arrived, that the chosen datasets are compressed,
-and that their errors are within the bound. OUT appears only after that, and IN is never written.
+OUT appears only once every dataset, link and attribute has arrived and the errors are within their bounds. IN is never
+written. A mode holds for all datasets or, as NAME=VALUE, for a dataset, a group or a glob. The most specific one wins.
 
-By default it compresses the float32 and float64 datasets of 8 KiB or more that are not coordinates. A dataset that
---dataset names may also be small, a coordinate, or of 32- or 64-bit integers. Each gets chunks that suit ZFP, loses its
-other filters but for a checksum, and keeps exactly the cells that hold its _FillValue or missing_value.
+It compresses float32 and float64 datasets of 8 KiB or more, and with --reversible 32- and 64-bit integers too. It
+leaves axes, and datasets that the bound would all but erase or that ZFP would make larger. A dataset's own name, in
+--dataset or in NAME=VALUE, overrides all of that. Cells that hold a _FillValue or missing_value are kept exactly.
 
 examples:
   h5zfp repack in.h5 out.h5 --accuracy 1e-3
+  h5zfp repack in.nc out.nc --relative 1e-3 --accuracy 'wind_*=0.01' --dry-run
+  h5zfp repack archive/*.nc --out-dir packed @plan.txt --history
   h5zfp repack in.nc out.nc --rate 8 --dataset sst --dataset /ocean
   h5zfp repack out.h5 plain.h5 --decompress
 """
 
 import argparse
+import collections
+import contextlib
 import os
+import re
 import sys
-import tempfile
-from typing import Any
 
-from . import h5repack
-from .modes import add_mode_options, mode_given
-from .output import FAILURES, add_json_option, cause_of, number_text, print_json, print_table, printable, size_text
-from .plan import Plan, make_plan
-from .tree import Tree, add_dataset_option, open_tree
-from .values import bytes_of
-from .verify import range_warnings, verify
+from .._chunks import shape_text
+from .modes import add_mode_options
+from .output import (
+    FAILURES,
+    add_json_option,
+    cause_of,
+    number_text,
+    print_json,
+    print_table,
+    printable,
+    progress,
+    size_text,
+    some_of,
+)
+from .plan import Request
+from .repack_file import Job, Report, is_done, repack_file
+from .rules import is_in, rule_type
+from .tree import add_dataset_option, open_tree
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s IN OUT MODE... [options]\n       %(prog)s IN... --out-dir FOLDER MODE... [options]"
     parser.add_argument("source", metavar="IN", help="an HDF5 or netCDF-4 file")
-    parser.add_argument("target", metavar="OUT", help="the file to write")
-    add_mode_options(parser).add_argument("--decompress", action="store_true", help="take ZFP off")
+    purpose = "the file to write; with --out-dir, more inputs"
+    # With nargs="*", no option could come between IN and OUT.
+    parser.add_argument("others", metavar="OUT", nargs="+", default=[], help=purpose).required = False
+    add_mode_options(parser, by_name=True).add_argument("--decompress", action="store_true", help="take ZFP off")
     add_dataset_option(parser, "change")
+    purpose = "chunks such as 1x192x288 for the datasets of that rank; by default, they are chosen by samples"
+    shape = rule_type("--chunks", _shape)
+    parser.add_argument("--chunks", action="append", default=[], type=shape, metavar="[NAME=]SHAPE", help=purpose)
+    parser.add_argument("--out-dir", metavar="FOLDER", help="write each input there, unless an earlier run has")
     parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="print the plan and the expected sizes, and write nothing"
+    )
+    parser.add_argument("--history", action="store_true", help="record the command and each bound in attributes")
     add_json_option(parser)
 
 
-def run(options: argparse.Namespace) -> int:
-    if options.decompress and options.missing is not None:
-        raise ValueError("--missing has no use with --decompress")
-    target = os.path.realpath(options.target)
-    with open_tree(options.source) as source:
-        _check_target(options)
-        plan = make_plan(source, options.dataset or ["/"], mode_given(options), options.missing)
-        program = h5repack.find()
-        with _folder_beside(target, options.target) as folder:
-            draft = os.path.join(folder, "unchecked.h5")
-            said = h5repack.repack(program, source, plan, draft)
-            reports, warnings = _checked(source, draft, plan, said)
-            # Whoever deletes IN next must not lose OUT to a power cut.
-            with open(draft, "rb") as file:
-                os.fsync(file.fileno())
-            _check_target(options)
-            os.replace(draft, target)
+def _shape(text: str) -> tuple[int, ...]:
+    sides = re.split(r"\s*[xX,]\s*|\s+", text.strip(" ()[],"))
+    if not all(side.isdecimal() and int(side) for side in sides):
+        raise argparse.ArgumentTypeError(f"give whole numbers above 0, such as 1x192x288, not {text}")
+    return tuple(map(int, sides))
 
-    for line in [*said, *(f"h5zfp: warning: {warning}" for warning in warnings)]:
-        print(printable(line), file=sys.stderr)
-    sizes = {"input_bytes": os.path.getsize(options.source), "output_bytes": os.path.getsize(target)}
+
+def run(options: argparse.Namespace) -> int:
+    jobs = _jobs(options)
+    _check_names(jobs)
+    if options.out_dir is not None:
+        return _run_many(jobs, options)
+    (job,) = jobs
+    with progress("repacking", _size_of(job.source)) as bar:
+        report = repack_file(job, bar.update)
+    _print_remarks(report, "")
     if options.json:
-        print_json({"datasets": reports, **sizes})
+        print_json(report)
     else:
-        print_table([["dataset", "result", "ratio", "max error"], *map(_row, reports)])
-        before, after = map(size_text, sizes.values())
-        print(printable(f"Wrote and checked {options.target}: {after}, from {before}"))
+        _print_datasets(report, job.is_dry_run)
+        verb = "Would write" if job.is_dry_run else "Wrote and checked"
+        print(printable(f"{verb} {job.target}: {_sizes_text(report, job.is_dry_run)}"))
     return 0
 
 
-def _check_target(options: argparse.Namespace) -> None:
-    target = os.path.realpath(options.target)
-    if os.path.isdir(target) or options.target.endswith(os.sep):
-        raise ValueError(f"{options.target or '.'} is a folder; name the file to write")
-    if not os.path.lexists(target):
+def _request(options: argparse.Namespace) -> Request:
+    if options.decompress and (options.bounds or options.chunks or options.missing is not None):
+        unused = [*options.bounds, *options.chunks]
+        raise ValueError(f"{unused[0].text if unused else '--missing'} has no use with --decompress")
+    if not (options.decompress or options.bounds):
+        modes = "--accuracy, --relative, --rate, --precision, --reversible, --expert and --decompress"
+        raise ValueError(f"one of the modes {modes} is required")
+    return Request(options.dataset or ["/"], options.bounds, options.chunks, options.missing)
+
+
+def _jobs(options: argparse.Namespace) -> list[Job]:
+    request, files = _request(options), [options.source, *options.others]
+    if options.out_dir is not None:
+        pairs = [(source, os.path.join(options.out_dir, os.path.basename(source))) for source in dict.fromkeys(files)]
+    elif len(files) == 2:
+        pairs = [(files[0], files[1])]
+    elif len(files) == 1 and options.dry_run:
+        pairs = [(files[0], f"{files[0]}'s copy")]
+    else:
+        hint = "; a name follows --reversible as --reversible=NAME" * (
+            "--reversible" in options.words and len(files) > 2
+        )
+        raise ValueError(f"give IN and OUT, or any number of inputs and --out-dir{hint}")
+
+    sources: dict[str, str] = {}
+    for source, target in pairs:
+        if sources.setdefault(target, source) != source:
+            raise ValueError(f"{sources[target]} and {source} would both be written to {target}")
+    inputs = set(files if options.out_dir is not None else [])
+    shared = [word for word in options.words if word not in inputs]
+
+    def command(source: str) -> list[str] | None:
+        return ["h5zfp", *shared, *([source] if inputs else [])] if options.history else None
+
+    return [Job(*pair, request, options.overwrite, options.dry_run, command(pair[0])) for pair in pairs]
+
+
+def _check_names(jobs: list[Job]) -> None:
+    """A misspelt name would leave its dataset with another's bound, so each must be in one of the inputs at least."""
+    request, problem = jobs[0].request, None
+    names = [name for name in request.wanted if name != "/"]
+    rules = [rule for rule in [*request.bounds, *request.chunks] if rule.name is not None]
+    for job in jobs:
+        if not (names or rules):
+            return
+        # An input that cannot be read is reported in its turn.
+        with contextlib.suppress(*FAILURES), open_tree(job.source) as tree:
+            names = [name for name in names if tree.find(name) is None]
+            rules = [rule for rule in rules if not is_in(tree, rule)]
+            lacks = f"{tree.path} has no" if len(jobs) == 1 else "no input has a"
+            if names:
+                problem = f"{lacks} dataset or group {names[0]!r}{tree.hint(names[0])}"
+            elif rules:
+                problem = f"{lacks} dataset that matches {rules[0].text}{tree.hint(rules[0].name or '')}"
+    if problem and (names or rules):
+        raise ValueError(problem)
+
+
+def _run_many(jobs: list[Job], options: argparse.Namespace) -> int:
+    if not options.dry_run:
+        os.makedirs(options.out_dir, exist_ok=True)
+    reports, sizes = [], [_size_of(job.source) for job in jobs]
+    with progress("repacking", sum(sizes)) as bar:
+        done = 0
+        for job, size in zip(jobs, sizes, strict=True):
+            report: Report = {"input": job.source, "output": job.target, "error": None}
+            try:
+                if is_done(job):
+                    report |= {"result": "skipped", "input_bytes": size, "output_bytes": _size_of(job.target)}
+                else:
+                    report |= {"result": "planned" if job.is_dry_run else "written", **repack_file(job, bar.update)}
+            except FAILURES as error:
+                report |= {"result": "failed", "error": cause_of(error)}
+            with bar.external_write_mode():
+                _print_file(report, options)
+            reports.append(report if options.json else {key: report[key] for key in report.keys() - {"datasets"}})
+            done += size
+            bar.update(max(0, done - bar.n))
+
+    good = [report for report in reports if not report["error"]]
+    totals = {key: sum(report[key] for report in good) for key in ("input_bytes", "output_bytes")}
+    if options.json:
+        print_json({"files": reports, **totals})
+    else:
+        counts = collections.Counter(report["result"] for report in reports)
+        outcome = ", ".join(f"{count} {result}" for result, count in counts.items())
+        print(f"Files: {outcome}. In all: {_sizes_text(totals, options.dry_run)}")
+    return 0 if len(good) == len(reports) else 2
+
+
+def _size_of(path: str) -> int:
+    return os.path.getsize(path) if os.path.isfile(path) else 0
+
+
+def _print_file(report: Report, options: argparse.Namespace) -> None:
+    """One input's part of the report on many."""
+    source = report["input"]
+    _print_remarks(report, f"{source}: ")
+    if report["error"]:
+        print(printable(f"h5zfp: {source}: {report['error'].removeprefix(f'{source}: ')}"), file=sys.stderr)
+    elif options.json:
         return
-    if not os.path.isfile(target):
-        raise ValueError(f"{options.target} exists, and is not a plain file")
-    if os.path.samefile(options.source, target):
-        raise ValueError(f"{options.target} is the input, {options.source}; write to another file")
-    if not options.overwrite:
-        raise ValueError(f"{options.target} exists; --overwrite replaces it")
+    elif report["result"] == "skipped":
+        print(printable(f"{source}: skipped, since {report['output']} exists"), flush=True)
+    elif options.dry_run:
+        print(printable(f"{source}: {_sizes_text(report, True)}"))
+        _print_datasets(report, True)
+    else:
+        print(printable(f"{source}: {_sizes_text(report, False)}"))
+        left = collections.defaultdict(list)
+        for one in report["datasets"]:
+            left[one["reason"]].append(one["name"])
+        for reason in filter(None, left):
+            print(printable(f"  copied {some_of(left[reason])}: {reason}"))
+        sys.stdout.flush()
 
 
-def _folder_beside(target: str, name: str) -> tempfile.TemporaryDirectory[str]:
-    try:
-        return tempfile.TemporaryDirectory(prefix=".h5zfp-", dir=os.path.dirname(target))
-    except OSError as error:
-        raise OSError(f"cannot write {name} in {os.path.dirname(target)}: {error.strerror}") from None
+def _print_remarks(report: Report, prefix: str) -> None:
+    for kind in ("warning", "note"):
+        for remark in report.get(f"{kind}s", []):
+            print(printable(f"h5zfp: {kind}: {prefix}{remark}"), file=sys.stderr)
 
 
-def _checked(source: Tree, draft: str, plan: Plan, said: list[str]) -> tuple[list[dict[str, Any]], list[str]]:
-    """A report on each dataset, and any warnings."""
-    try:
-        with open_tree(draft) as result:
-            errors = verify(source, result, plan)
-            warnings = range_warnings(source, result, errors)
-            stored = {name: result[name].id.get_storage_size() for name in errors}
-    except FAILURES as error:
-        complaints = h5repack.complaints(said)
-        told = f" (h5repack said: {'; '.join(complaints)})" if complaints else ""
-        raise ValueError(f"nothing was written, since the copy failed its check: {cause_of(error)}{told}") from error
-
-    def report(name: str) -> dict[str, Any]:
-        change = plan.changes.get(name)
-        return {
-            "name": name,
-            "result": "copied" if change is None else "compressed" if change.compression else "decompressed",
-            "reason": plan.reasons.get(name),
-            "ratio": bytes_of(source[name]) / stored[name] if stored[name] else None,
-            "max_error": errors[name],
-        }
-
-    return [report(name) for name in errors], warnings
+def _sizes_text(report: Report, is_expected: bool) -> str:
+    return f"{'about ' * is_expected}{size_text(report['output_bytes'])}, from {size_text(report['input_bytes'])}"
 
 
-def _row(report: dict[str, Any]) -> list[str]:
-    if report["reason"]:
-        return [report["name"], f"copied: {report['reason']}"]
-    return [report["name"], report["result"], number_text(report["ratio"]), number_text(report["max_error"])]
+def _print_datasets(report: Report, is_dry_run: bool) -> None:
+    rows = [["dataset", "result", "mode", "chunks", "ratio", "expected size" if is_dry_run else "max error"]]
+    for one in report["datasets"]:
+        if one["reason"]:
+            rows.append([one["name"], f"{'copy' if is_dry_run else 'copied'}: {one['reason']}"])
+            continue
+        last = size_text(one["output_bytes"]) if is_dry_run else number_text(one["max_error"])
+        mode = _mode_text(one["mode"] or {})
+        result = one["result"].removesuffix("ed") if is_dry_run else one["result"]
+        rows.append([one["name"], result, mode, shape_text(one["chunks"]), number_text(one["ratio"]), last])
+    print_table(rows)
+
+
+def _mode_text(mode: dict[str, float]) -> str:
+    if "minbits" in mode:
+        return " ".join(["expert", *map(str, mode.values())])
+    return " ".join(key if value is True else f"{key} {number_text(value)}" for key, value in mode.items()) or "-"

@@ -29,7 +29,7 @@ def address_of(identifier: Any) -> Address:
 
 
 class Tree:
-    """Every link in a file, in the order in which h5repack visits them. No soft or external link is followed.
+    """Every link in a file, by creation order where the file keeps that. No soft or external link is followed.
 
     Attributes:
         names: Each object's first name, by its address.
@@ -57,7 +57,11 @@ class Tree:
                 self.datasets.append(name)
 
     def __getitem__(self, name: str) -> Any:
-        return self.file[raw(name)]
+        item = h5py.h5o.open(self.file.id, raw(name))
+        if isinstance(item, h5py.h5d.DatasetID):
+            # Trees are only read, so h5py may keep each dataset's shape.
+            return h5py.Dataset(item, readonly=True)
+        return h5py.Group(item) if isinstance(item, h5py.h5g.GroupID) else h5py.Datatype(item)
 
     def find(self, name: str) -> Any:
         """The object in this file that a path leads to, through any links, or None."""
@@ -81,10 +85,11 @@ class Tree:
                 h5py.h5o.visit(item.id, inside.append)
                 chosen = {self.first_name(item[member]): False for member in inside} | chosen
             else:
-                raise ValueError(f"{self.path} has no dataset or group {name!r}{self._hint(name)}")
+                raise ValueError(f"{self.path} has no dataset or group {name!r}{self.hint(name)}")
         return {name: chosen[name] for name in self.datasets if name in chosen}
 
-    def _hint(self, name: str) -> str:
+    def hint(self, name: str) -> str:
+        """What to add to an error about a name that the file lacks."""
         if self.links.get(f"/{name.lstrip('/')}", [""])[0] == "link":
             return ", only a link that leads out of the file or nowhere"
         known = {key.lower(): full for full in self.datasets for key in (full.rpartition("/")[2], full)}
@@ -93,7 +98,7 @@ class Tree:
 
 
 @contextlib.contextmanager
-def open_tree(path: str, mode: str = "r") -> Iterator[Tree]:
+def open_tree(path: str, cache_bytes: int | None = None) -> Iterator[Tree]:
     # HDF5's own text for a file that is absent, forbidden or a folder runs to several lines.
     os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
     if not os.path.isfile(path):
@@ -105,7 +110,7 @@ def open_tree(path: str, mode: str = "r") -> Iterator[Tree]:
     with contextlib.ExitStack() as stack:
         with naming(path):
             try:
-                file = stack.enter_context(h5py.File(path, mode))
+                file = stack.enter_context(h5py.File(path, "r", rdcc_nbytes=cache_bytes))
             except BlockingIOError:
                 raise OSError("another program has it open for writing") from None
             tree = Tree(file, path)

@@ -1,9 +1,7 @@
 """Compares the values of two datasets, a slab at a time."""
 
-import contextlib
-import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import h5py
@@ -12,75 +10,75 @@ from numpy.typing import NDArray
 
 from .. import read
 from .._elements import ELEMENTS
-from .._header import filters_of, mode_of, named_missing
+from .._header import named_missing
 from .._library import check, ffi, lib
+from .._missing import declared_missing, fill_of
+from .._slabs import SLAB_BYTES, Slab, slab_at, tiles
+from .._stored import stored_origins
+from .hdf5 import has_pointers
 from .output import naming
 from .tree import Tree, address_of
 
-SLAB_BYTES = 64 << 20
-Slab = tuple[slice, ...]
 Progress = Callable[[int], Any]
 
 
 def is_numeric(dataset: h5py.Dataset) -> bool:
-    return dataset.shape is not None and dataset.dtype.kind in "fiu" and dataset.dtype.itemsize <= 8
+    datatype = dataset.id.get_type()
+    is_number = datatype.get_class() in (h5py.h5t.INTEGER, h5py.h5t.FLOAT, h5py.h5t.ENUM, h5py.h5t.BITFIELD)
+    is_sized = datatype.get_size() in (1, 2, 4, 8)
+    return dataset.shape is not None and is_number and is_sized and dataset.dtype.kind in "fiu"
+
+
+def is_plain(dataset: h5py.Dataset) -> bool:
+    """Whether it holds numbers that the file stores as NumPy would."""
+    return is_numeric(dataset) and bool(dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype))
 
 
 def bytes_of(dataset: h5py.Dataset) -> int:
     return int((dataset.size or 0) * dataset.id.get_type().get_size())
 
 
-def in_type(value: Any, dtype: np.dtype[Any]) -> list[Any]:
-    """Those numbers of an attribute or an option that cells of this type can equal, other than NaN and infinity."""
-    found = []
-    for item in np.ravel(value).tolist():
-        with contextlib.suppress(TypeError, ValueError, OverflowError), np.errstate(all="ignore"):
-            number = float(item) if isinstance(item, str | bytes) else item
-            cell = dtype.type(number)
-            if np.isfinite(cell) and (dtype.kind == "f" or cell.item() == number):
-                found.append(cell)
-    return found
-
-
-def fill_of(dataset: h5py.Dataset) -> list[Any]:
-    """HDF5's fill value, unless it is 0, which is also its default."""
-    is_set = dataset.id.get_create_plist().fill_value_defined() == h5py.h5d.FILL_VALUE_USER_DEFINED
-    return [value for value in in_type(dataset.fillvalue, dataset.dtype) if value] if is_set else []
-
-
-def declared_in(dataset: h5py.Dataset, attribute: str) -> list[Any]:
-    return in_type(dataset.attrs.get(attribute, []), dataset.dtype)
-
-
 def missing_of(dataset: h5py.Dataset) -> list[Any]:
     """Every value that a numeric dataset declares to mean "missing"."""
-    declared = declared_in(dataset, "_FillValue") + declared_in(dataset, "missing_value")
+    declared = declared_missing(dataset.attrs, dataset.dtype)
     return list(dict.fromkeys([*fill_of(dataset), *declared, *named_missing(dataset)]))
-
-
-def check_filters(dataset: h5py.Dataset) -> None:
-    """Finds a missing filter, which HDF5's own error does not name, or a ZFP header that cannot be read."""
-    for number, name in filters_of(dataset).items():
-        if not h5py.h5z.filter_avail(number):
-            raise ValueError(f"it needs filter {number} ({name}); add that plugin's folder to HDF5_PLUGIN_PATH")
-    mode_of(dataset)
 
 
 def slabs(first: h5py.Dataset, second: h5py.Dataset) -> Iterator[Slab]:
     """Covers two datasets of one shape, in whole chunks as far as memory allows."""
     if not first.size:
         return
-    # An item of variable length holds much more than its pointer.
-    itemsize = 4096 if first.dtype.hasobject else max(8, first.dtype.itemsize, second.dtype.itemsize)
-    shape, most = first.shape, max(1, SLAB_BYTES // itemsize)
+    shape, most = first.shape, max(1, SLAB_BYTES // max(8, item_bytes(first), item_bytes(second)))
     chunks = [dataset.chunks or (1,) * len(shape) for dataset in (first, second)]
     unit = [min(size, max(lengths)) for size, *lengths in zip(shape, *chunks, strict=True)]
     for axis in range(len(shape)):
         unit[axis] = max(1, min(unit[axis], unit[axis] * most // math.prod(unit)))
-    for axis in reversed(range(len(shape))):
-        unit[axis] = min(shape[axis], unit[axis] * (most // math.prod(unit)))
-    for corner in itertools.product(*map(range, itertools.repeat(0), shape, unit)):
-        yield tuple(slice(start, start + length) for start, length in zip(corner, unit, strict=True))
+    yield from tiles(shape, tuple(unit), most)
+
+
+def item_bytes(dataset: h5py.Dataset) -> int:
+    """The memory to allow for an item. One of variable length holds much more than its pointer."""
+    datatype = dataset.id.get_type()
+    return int(datatype.get_size() + 4096 * has_pointers(datatype))
+
+
+def chunk_count(dataset: h5py.Dataset) -> int:
+    """How many chunks it has once all are written."""
+    return math.prod(-(-size // side) for size, side in zip(dataset.shape, dataset.chunks, strict=True))
+
+
+def sparse_slabs(dataset: h5py.Dataset) -> list[Slab] | None:
+    """The written chunks, if some others are unwritten."""
+    if not dataset.chunks or dataset.id.get_num_chunks() >= chunk_count(dataset):
+        return None
+    return [slab_at(origin, dataset.chunks, dataset.shape) for origin in stored_origins(dataset)]
+
+
+def written_slabs(dataset: h5py.Dataset) -> Iterable[Slab]:
+    """Covers the values that a dataset stores."""
+    if not dataset.id.get_storage_size():
+        return []
+    return sparse_slabs(dataset) or slabs(dataset, dataset)
 
 
 def _read(dataset: h5py.Dataset, slab: Slab) -> Any:
@@ -96,18 +94,29 @@ class Numbers:
         common = np.result_type(original.dtype, copy.dtype)
         self.dtype = np.dtype(f"{common.kind}{4 if common.kind == 'f' and common.itemsize <= 4 else 8}")
         self.missing = np.array(list(dict.fromkeys(missing_of(original) + missing_of(copy))), self.dtype)
+        self._total = ffi.new("h5zfp_difference *")
 
     def read(self, slab: Slab) -> list[NDArray[Any]]:
         return [np.ascontiguousarray(_read(dataset, slab), self.dtype) for dataset in self.datasets]
 
     def measure(self, advance: Progress) -> dict[str, Any]:
-        """The errors of the copy, which are None if no cell has a value on both sides."""
-        total, code = ffi.new("h5zfp_difference *"), ELEMENTS[self.dtype.name].code
+        """The errors of the whole copy."""
         for slab in slabs(*self.datasets):
-            arrays = self.read(slab)
-            original, copy, missing = map(ffi.from_buffer, [*arrays, self.missing])
-            check(lib.h5zfp_compare(code, original, copy, arrays[0].size, missing, self.missing.size, total))
-            advance(arrays[0].size * self.datasets[0].dtype.itemsize)
+            original, copy = self.read(slab)
+            self.add(original, copy)
+            advance(original.size * self.datasets[0].dtype.itemsize)
+        return self.errors()
+
+    def add(self, original: NDArray[Any], copy: NDArray[Any]) -> None:
+        """Counts a part of both datasets. This needs neither HDF5 nor Python's lock."""
+        arrays = (np.ascontiguousarray(array, self.dtype) for array in (original, copy, self.missing))
+        first, second, missing = map(ffi.from_buffer, arrays)
+        code = ELEMENTS[self.dtype.name].code
+        check(lib.h5zfp_compare(code, first, second, original.size, missing, self.missing.size, self._total))
+
+    def errors(self) -> dict[str, Any]:
+        """The errors so far, which are None if no cell has a value on both sides."""
+        total = self._total
         errors = {"max_error": total.largest, "rmse": total.rmse, "bias": total.bias, "psnr": _psnr(total)}
         return {
             "cells": total.cells,
@@ -123,9 +132,11 @@ def _psnr(total: Any) -> float | None:
     return 20 * (math.log10(half_range) + math.log10(2) - math.log10(total.rmse)) if half_range else None
 
 
-def are_identical(first: h5py.Dataset, second: h5py.Dataset, trees: tuple[Tree, Tree], advance: Progress) -> bool:
-    """Whether two datasets of one shape and any type hold the same bits."""
-    for slab in slabs(first, second):
+def are_identical(
+    first: h5py.Dataset, second: h5py.Dataset, parts: Iterable[Slab], trees: tuple[Tree, Tree], advance: Progress
+) -> bool:
+    """Whether these parts of two datasets of one shape and any type hold the same bits."""
+    for slab in parts:
         values = _read(first, slab)
         if not same(values, _read(second, slab), trees):
             return False

@@ -1,0 +1,146 @@
+"""Moves a dataset's values to their new storage, and checks them on the way.
+
+Three slabs are under way at a time: one thread reads the next, this one encodes a slab and decodes what it stored, and
+a third compares the one before. So the source is read, and inflated, only once. A digest of the chunks that were
+checked lets `verify` see that the closed file has those very chunks.
+"""
+
+import dataclasses
+import math
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import write
+from .._chunks import rounded_up
+from .._missing import valid_range
+from .._slabs import SLAB_BYTES, Shape, Slab, corners, shape_of, tiles, values_in
+from .plan import Change, chunks_meeting
+from .values import Numbers, Progress, sparse_slabs
+
+# A slab may grow to this, so that it spans the source's chunks and each of those is decoded about once.
+_MOST_SLAB_BYTES = 256 << 20
+_READER, _CHECKER = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Checked:
+    """What was found in a changed dataset."""
+
+    max_error: float
+    newly_invalid: int = 0
+    """The cells that have left CF's valid range, where netCDF's readers mask them."""
+    digest: int = 0
+
+
+def digest_of(chunks: Iterable[tuple[Shape, int, bytes]]) -> int:
+    """Sums up chunks as `stored_chunks` gives them, in any order."""
+    return sum(zlib.crc32(chunk, zlib.crc32(repr((origin, skipped)).encode())) for origin, skipped, chunk in chunks)
+
+
+class Check:
+    """Compares the slabs of a changed dataset with those of its source, on any thread."""
+
+    def __init__(self, old: h5py.Dataset, new: h5py.Dataset, change: Change) -> None:
+        self.mode = change.compression.get_config() if change.compression else {"reversible": True}
+        self.numbers, self.valid = Numbers(old, new), valid_range(old.attrs, old.dtype)
+        self.newly_invalid = self.digest = 0
+
+    def add(self, original: NDArray[Any], copy: NDArray[Any], chunks: Iterable[tuple[Shape, int, bytes]] = ()) -> None:
+        self.digest += digest_of(chunks)
+        if "reversible" in self.mode:
+            bits = f"u{original.itemsize}"
+            if not np.array_equal(original.view(bits), copy.view(bits)):
+                raise ValueError("its values have changed")
+            return
+        self.numbers.add(original, copy)
+        if self.valid:
+            was_valid, is_valid = ((side >= self.valid[0]) & (side <= self.valid[1]) for side in (original, copy))
+            self.newly_invalid += int(np.count_nonzero(was_valid & ~is_valid))
+
+    def result(self) -> Checked:
+        """Raises an error if the promise of the mode is broken."""
+        found = self.numbers.errors()
+        largest = found["max_error"] or 0.0
+        if found["mismatched"]:
+            raise ValueError(
+                f"{found['mismatched']} cells have become missing or ceased to be, as when a value is rounded to the "
+                "missing one; choose a finer mode, or leave this dataset out"
+            )
+        if largest > self.mode.get("accuracy", largest):
+            raise ValueError(f"its largest error, {largest}, is above {self.mode['accuracy']}")
+        return Checked(largest, self.newly_invalid, self.digest)
+
+
+def recode(old: h5py.Dataset, new: h5py.Dataset, change: Change, advance: Progress) -> Checked:
+    """`advance` is told the source's stored bytes as they are done."""
+    check, slabs = Check(old, new, change), slabs_to_write(old, change.chunks)
+    bytes_per_cell = old.id.get_storage_size() / max(1, sum(math.prod(shape_of(slab)) for slab in slabs))
+    checking: Future[None] | None = None
+    for slab, values in _read_ahead(old, slabs):
+        write(new, values, slab)
+        chunks: list[Any] = [(origin, *new.id.read_direct_chunk(origin)) for origin in _origins_in(slab, change.chunks)]
+        decoded = values_in(new, slab)
+        if checking:
+            checking.result()
+        checking = _CHECKER.submit(check.add, values, decoded, chunks)
+        advance(int(values.size * bytes_per_cell))
+    if checking:
+        checking.result()
+    return check.result()
+
+
+def slabs_to_write(old: h5py.Dataset, chunks: Shape) -> list[Slab]:
+    """Slabs of whole new chunks, so that each is encoded once, which cover what the source has stored."""
+    if not old.id.get_storage_size():
+        return []
+    if written := sparse_slabs(old):
+        return chunks_meeting(written, chunks, old.shape)
+    itemsize, old_chunks = old.dtype.itemsize, old.chunks or chunks
+    unit = [rounded_up(min(side, size), new) for side, size, new in zip(old_chunks, old.shape, chunks, strict=True)]
+    most_cells = max(_MOST_SLAB_BYTES // itemsize, math.prod(old_chunks))
+    for axis, side in enumerate(chunks):
+        unit[axis] = min(unit[axis], max(side, unit[axis] * most_cells // math.prod(unit) // side * side))
+    return list(tiles(old.shape, tuple(unit), SLAB_BYTES // itemsize))
+
+
+def _origins_in(slab: Slab, chunks: Shape) -> Iterator[Shape]:
+    for corner in corners(shape_of(slab), chunks):
+        yield tuple(part.start + offset for part, offset in zip(slab, corner, strict=True))
+
+
+def _read_ahead(dataset: h5py.Dataset, slabs: list[Slab]) -> Iterator[tuple[Slab, NDArray[Any]]]:
+    reader = _Reader(dataset)
+    reading: Future[NDArray[Any]] | None = None
+    for slab, following in zip(slabs, [*slabs[1:], None], strict=False):
+        values = reading.result() if reading else reader.read(slab)
+        reading = _READER.submit(reader.read, following) if following else None
+        yield slab, values
+
+
+class _Reader:
+    """Reads a run of a contiguous dataset without HDF5, whose lock the encoding thread holds."""
+
+    def __init__(self, dataset: h5py.Dataset) -> None:
+        self.dataset, self.shape, self.dtype = dataset, dataset.shape, dataset.dtype
+        self.offset, self.descriptor = dataset.id.get_offset(), dataset.file.id.get_vfd_handle()
+
+    def read(self, slab: Slab) -> NDArray[Any]:
+        first = int(np.ravel_multi_index([part.start for part in slab], self.shape)) if self.offset else 0
+        last = int(np.ravel_multi_index([part.stop - 1 for part in slab], self.shape)) if self.offset else -1
+        if last + 1 - first != math.prod(shape_of(slab)):
+            return values_in(self.dataset, slab)
+        values = np.empty(shape_of(slab), self.dtype)
+        rest, position = values.reshape(-1).view(np.uint8).data, self.offset + first * values.itemsize
+        while rest:
+            count = os.preadv(self.descriptor, [rest], position)
+            if not count:
+                raise OSError("the file ends inside its values")
+            rest, position = rest[count:], position + count
+        return values
