@@ -88,11 +88,11 @@ def test_values_that_leave_their_valid_range_get_a_warning(path, other):
 
 
 def test_a_large_dataset_gets_chunks_that_suit(path, other):
-    values = np.broadcast_to(fields.smooth((250, 301)), (42, 250, 301))
+    values = np.fromfunction(lambda z, y, x: np.sin(z / 9 + y / 7) * np.cos(x / 8), (42, 250, 301), dtype="f4")
     command("repack", write(other, {"v": values}), path, "--rate", "8")
     with h5py.File(path) as file:
         assert file["v"].chunks == (4, 250, 301)
-        assert files.largest_error(file["v"][...], values) < 0.5
+        assert files.largest_error(file["v"][...], values) < 1e-3
         assert h5zfp.info(file["v"])["advice"] == []
 
 

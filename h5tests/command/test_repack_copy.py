@@ -212,7 +212,9 @@ def test_the_format_is_kept_and_the_bytes_are_repeatable(path, other, tmp_path, 
     # HDF5 records times in whole seconds.
     time.sleep(max(0, path.stat().st_mtime + 0.8 - time.time()))
     command("repack", other, tmp_path / "again.h5", "--accuracy=0.01", H5ZFP_THREADS=1)
-    assert (tmp_path / "again.h5").read_bytes() == path.read_bytes()
+    # HDF5 itself stamps the time on the record of a file-space strategy, which follows the superblock.
+    start = 256 if "fs_strategy" in options else 0
+    assert (tmp_path / "again.h5").read_bytes()[start:] == path.read_bytes()[start:]
 
 
 def test_a_large_attribute_in_a_file_of_the_oldest_format(path, other):
@@ -265,7 +267,8 @@ def test_filters_from_h5py_and_hdf5plugin(path, other):
             for name, compression in filters.items():
                 if args[0] == "w":
                     file.create_dataset(name, data=values, compression=compression)
-                    file.create_dataset(f"kept/{name}", data=values.astype("i2"), compression=compression).attrs["n"] = 1
+                    kept = file.create_dataset(f"kept/{name}", data=values.astype("i2"), compression=compression)
+                    kept.attrs["n"] = 1
                 assert files.largest_error(file[name][...], values) <= 0.1
                 assert np.array_equal(file[f"kept/{name}"], values.astype("i2"))
     """

@@ -77,7 +77,6 @@ def test_a_dataset_that_would_grow(path, other):
 def test_a_dataset_that_grows_where_no_sample_was_taken(path, other):
     values = np.zeros(1 << 21, "f4")
     values[:30_000] = np.random.default_rng(0).integers(0, 4, 30_000) * 1000.1
-    # Deflate stores a constant in a few bits, and it takes ZFP one for every four cells.
     write(other, {"v": values, "w": FIELD}, compression="lzf")
     assert reasons(other, "--dry-run", "--accuracy=1e-6")["/v"] is None
     assert reasons(other, path, "--accuracy=1e-6")["/v"] == "ZFP would make it larger"

@@ -43,7 +43,7 @@ def arguments(folder):
 def after_writing(code):
     """The command, which runs `code` on its unchecked copy, open as `file`, before it checks that."""
     program = f"""
-import sys, time, h5py, numpy as np
+import os, signal, sys, time, h5py
 from h5zfp._command import main, repack_file
 
 def write_then(source, plan, path, advance, write=repack_file.write_copy):
@@ -118,12 +118,21 @@ def test_wrongly_encoded_values_are_caught(folder, error, mode, cause):
         )
 
 
-@pytest.mark.parametrize("blocks", [1, 16])
-def test_a_write_that_fails(folder, blocks):
+@pytest.mark.parametrize(("blocks", "cause"), [(1, "File too large"), (16, "/v: ")])
+def test_a_write_that_fails(folder, blocks, cause):
     with untouched(folder):
         limited = ["sh", "-c", f'ulimit -f {blocks}; exec "$@"', "sh", program()]
         said = process.run(*limited, *arguments(folder), status=2).stderr
-    assert ("File too large" in said, said.count("\n")) == (True, 1), said
+    assert (cause in said, said.count("\n")) == (True, 1), said
+
+
+def test_a_crash_stops_only_its_own_file(folder, tmp_path):
+    write(tmp_path / "sound.h5", {"w": FIELD})
+    crashing = after_writing("'v' in file and signal.raise_signal(signal.SIGKILL)")
+    inputs = folder / "in.h5", tmp_path / "sound.h5"
+    done = process.run(*crashing, "repack", *inputs, "--out-dir", tmp_path / "out", "--rate=8", status=2)
+    assert "in.h5: the work ended early (Killed)" in done.stderr
+    assert os.listdir(tmp_path / "out") == ["sound.h5"]
 
 
 @pytest.mark.parametrize("selected", ["v", "count"])
@@ -140,12 +149,12 @@ def test_an_interruption(folder, tmp_path, stop):
     mark = tmp_path / "written"
     with untouched(folder):
         child = subprocess.Popen(
-            [*after_writing(f"open({str(mark)!r}, 'w').close(); time.sleep(100)"), *arguments(folder)],
+            [*after_writing(f"os.symlink(str(os.getpid()), {str(mark)!r}); time.sleep(100)"), *arguments(folder)],
             stderr=subprocess.PIPE,
             # A background job inherits a Ctrl-C that is ignored.
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
-        while not mark.exists() and child.poll() is None:
+        while not mark.is_symlink() and child.poll() is None:
             time.sleep(0.02)
         assert len(os.listdir(folder)) == 3
         child.send_signal(stop)
@@ -153,12 +162,14 @@ def test_an_interruption(folder, tmp_path, stop):
     assert (child.returncode, said) == (
         (-stop, b"h5zfp: interrupted\n") if stop == signal.SIGINT else (128 + stop, b"")
     )
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(os.readlink(mark)), 0)
 
 
 def test_long_work_shows_a_bar_on_a_terminal(folder):
     ours, theirs = os.openpty()
     subprocess.run(["stty", "columns", "80", "rows", "24"], stdin=theirs, check=True)
-    subprocess.run([*after_writing("time.sleep(1.1)"), *arguments(folder)], stderr=theirs, check=True)
+    subprocess.run([*after_writing("time.sleep(1.4)"), *arguments(folder)], stderr=theirs, check=True)
     os.close(theirs)
     with open(ours, "rb", buffering=0) as terminal:
         assert b"repacking" in terminal.read(4096)

@@ -1,7 +1,7 @@
 """Which arrays stay exact, and the compression of the others. An array needs only a shape, a dtype and slicing."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ._axes import is_monotonic
@@ -33,7 +33,7 @@ def decide(
     missing: Sequence[Any] = (),
     mark: str | None = None,
     is_named: bool = False,
-    slabs: Callable[[], Iterable[Slab] | None] = lambda: None,
+    slabs: Sequence[Slab] | None = None,
 ) -> Zfp | str:
     """The compression for an array, or the reason to leave it as it is.
 
@@ -45,7 +45,7 @@ def decide(
         missing: Missing values that neither `fill` nor the attributes give.
         mark: What marks it as an axis, if anything does; see `_axes`.
         is_named: The user has named this array, so only what ZFP cannot do is a reason.
-        slabs: Gives the parts that hold values, or None for all of it.
+        slabs: The parts that hold values; by default, all of it.
     """
     if array.dtype.kind not in "fiu" or array.dtype.itemsize not in (4, 8):
         return NOT_NUMBERS
@@ -59,12 +59,12 @@ def decide(
     others = [] if "reversible" in mode else [value for value in declared if value not in fill]
     if len(others) > 1:
         return f"more than one missing value beside HDF5's fill value: {' and '.join(map(str, others))}"
-    if not is_named and is_monotonic(array, attributes, [*fill, *missing], slabs()):
+    if not is_named and is_monotonic(array, attributes, [*fill, *missing], slabs):
         return "an axis, since it is strictly monotonic"
 
     if "relative" in mode or ("accuracy" in mode and not is_named):
         enough = mode.get("accuracy", math.inf) / _ERASING_SHARE
-        found = value_range(array, attributes, [*fill, *missing], slabs(), enough)
+        found = value_range(array, attributes, [*fill, *missing], slabs, enough)
         tolerance = mode.get("accuracy") or (share_of(mode["relative"], found) if found else 0)
         if not is_named and (reason := _erased(tolerance, found)):
             return reason

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from typing import Any, NoReturn
 
 from . import args, compare, doctor, info, plugin_path, repack
-from .arguments import expand_files, for_argparse
+from .arguments import expand_files, for_argparse, stray_word_hint
 from .output import FAILURES, cause_of
 
 _SUBCOMMANDS = {
@@ -70,7 +70,9 @@ def main() -> int:
         try:
             parser = _parser()
             words = expand_files(sys.argv[1:]) or ["--help"]
-            options = parser.parse_args(for_argparse(words), argparse.Namespace(words=words))
+            options, stray = parser.parse_known_args(for_argparse(words), argparse.Namespace(words=words))
+            if stray:
+                parser.error(f"unrecognized arguments: {' '.join(stray)}{stray_word_hint(words)}")
             return int(options.run(options) if "run" in options else parser.error("name a command"))
         finally:
             print(end="", flush=True)

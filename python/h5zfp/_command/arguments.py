@@ -48,3 +48,8 @@ def for_argparse(words: list[str]) -> list[str]:
         for word in words[:end]
     ]
     return renamed + words[end:]
+
+
+def stray_word_hint(words: list[str]) -> str:
+    """What to add to an error about a word too many."""
+    return "; for one name, write --reversible=NAME" if "--reversible" in words[:-1] else ""

@@ -15,6 +15,7 @@ examples:
 """
 
 import argparse
+import math
 from typing import Any
 
 import h5py
@@ -78,7 +79,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _report(name: str, **found: Any) -> dict[str, Any]:
-    return {"name": name, **dict.fromkeys(["cells", *_MEASURES, "mismatched", "tolerance", "problem"]), **found}
+    return {"name": name, **dict.fromkeys(["cells", *_MEASURES, "mismatched", "problem"]), **found}
 
 
 def _compare(name: str, original: Tree, copy: Tree, bound: Match | None, advance: Progress) -> dict[str, Any]:
@@ -92,7 +93,8 @@ def _compare(name: str, original: Tree, copy: Tree, bound: Match | None, advance
         check_filters(second)
         if is_numeric(first) and is_numeric(second):
             numbers = Numbers(first, second)
-            return _report(name, **numbers.measure(advance), tolerance=bound and _tolerance_for(numbers, bound))
+            limit = {"tolerance": _tolerance_for(numbers, bound)} if bound else {}
+            return _report(name, **numbers.measure(advance), **limit)
         is_equal = are_identical(first, second, slabs(first, second), (original, copy), advance)
     return _report(name, problem=None if is_equal else "the values or their types differ")
 
@@ -106,7 +108,7 @@ def _tolerance_for(numbers: Numbers, bound: Match) -> float:
 
 
 def _fails(report: dict[str, Any]) -> bool:
-    is_beyond = report["tolerance"] is not None and (report["max_error"] or 0) > report["tolerance"]
+    is_beyond = (report["max_error"] or 0) > report.get("tolerance", math.inf)
     return bool(report["problem"] or report["mismatched"] or is_beyond)
 
 
@@ -130,5 +132,5 @@ def _print(reports: list[dict[str, Any]], failed: list[dict[str, Any]], bounds: 
     if failed:
         print_table([[f"Not within {limit}: {', '.join(report['name'] for report in failed)}"]])
     elif bounds:
-        unbounded = sum(bool(report["max_error"]) and report["tolerance"] is None for report in reports)
+        unbounded = sum(bool(report["max_error"]) and "tolerance" not in report for report in reports)
         print(f"All within {limit}" + f"; no bound was given for {unbounded} that differ" * bool(unbounded))

@@ -26,18 +26,13 @@ def file_like(source: Tree, path: str) -> Iterator[h5py.File]:
     access.set_fclose_degree(h5f.CLOSE_STRONG)
     # With no chunk cache, what is read back has been through the filter.
     access.set_cache(0, 1, 0, 0.75)
+    # A write that fails must do so at once, and not in a destructor.
+    access.set_sieve_buf_size(0)
     file = h5py.File(h5f.create(os.fsencode(path), h5f.ACC_EXCL, creation, access))
-    try:
-        if oldest == h5f.LIBVER_EARLIEST and any(
-            map(_has_newer_header, map(source.__getitem__, source.names.values()))
-        ):
-            call("H5Fset_libver_bounds", file.id, h5f.LIBVER_V18, h5f.LIBVER_LATEST)
-        yield file
-    except BaseException:
-        # Closing fails too after a failed write, and would hide the cause.
-        with contextlib.suppress(OSError, RuntimeError):
-            file.close()
-        raise
+    if oldest == h5f.LIBVER_EARLIEST and any(_has_newer_header(source[name]) for name in source.names.values()):
+        call("H5Fset_libver_bounds", file.id, h5f.LIBVER_V18, h5f.LIBVER_LATEST)
+    # After a failure the file stays open, since closing it can crash HDF5; see `isolation`.
+    yield file
     file.close()
     with open(path, "r+b") as written:
         written.write(user_block(source))

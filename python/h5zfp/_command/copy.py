@@ -62,7 +62,6 @@ class _Copier:
         else:
             old = self.source[name]
             self.new_addresses[address_of(old.id)] = address_of(self._add_object(name, old, creation))
-        self.advance(0)
 
     def _add_object(self, name: str, old: Any, link: h5p.PropLCID) -> Any:
         if isinstance(old, h5py.Group):
@@ -117,7 +116,6 @@ class _Copier:
         if old.chunks and not has_pointers(old.id.get_type()):
             for origin, skipped, chunk in stored_chunks(old):
                 new.write_direct_chunk(origin, chunk, skipped)
-                self.advance(0)
         else:
             self._copy_values(old, new)
         return new
@@ -131,7 +129,6 @@ class _Copier:
             with read_rows(old.id, slab) as rows:
                 self.references.redirect(datatype, rows)
                 write_rows(new, rows, slab)
-            self.advance(0)
 
     def finish(self, name: str) -> None:
         old, new = self.source[name], h5o.open(self.target.id, raw(name))
@@ -145,7 +142,6 @@ class _Copier:
                 write_note(old, new, key, notes[key])
             else:
                 self._copy_attribute(h5a.open(old.id, key), new, key)
-        self.advance(0)
 
     def _copy_attribute(self, old: h5a.AttrID, owner: Any, key: bytes) -> None:
         datatype = self._type_for(old.get_type())

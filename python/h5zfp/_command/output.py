@@ -10,6 +10,9 @@ from typing import Any
 
 from tqdm import tqdm
 
+# The bars need no thread to watch them, and `isolation` forks.
+tqdm.monitor_interval = 0
+
 FAILURES = (OSError, ValueError, RuntimeError, KeyError, TypeError, MemoryError)
 """What h5py and the library raise for a file or a request that they cannot take."""
 

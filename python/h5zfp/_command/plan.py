@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import h5py
@@ -15,13 +15,13 @@ from .._header import filters_of, mode_of, named_missing
 from .._missing import fill_of, in_type
 from .._policy import NOT_NUMBERS, Mode, decide
 from .._samples import Sample, trial_dataset
-from .._slabs import Shape, Slab, corners, slab_at, slabs_of
+from .._slabs import Shape, Slab, corners, slab_at
 from .._zfp import FILTER_ID, Zfp
 from .filters import check_filters
 from .output import naming
 from .rules import Match, Rule, resolve
 from .tree import Tree
-from .values import Progress, is_plain, sparse_slabs
+from .values import is_plain, sparse_slabs
 
 # What the index of a dataset's chunks takes, at the least, in HDF5's older formats.
 _INDEX_BYTES = 3 << 10
@@ -74,14 +74,16 @@ def lies_elsewhere(dataset: h5py.Dataset) -> bool:
 
 def make_plan(tree: Tree, wanted: list[str], mode: Mode, missing: float | None) -> Plan:
     """The plan for one mode."""
-    return plan_for(tree, Request(wanted, [Rule(None, mode, "")], missing=missing), lambda _: None)
+    return plan_for(tree, Request(wanted, [Rule(None, mode, "")], missing=missing))
 
 
-def plan_for(tree: Tree, request: Request, advance: Progress) -> Plan:
+def plan_for(tree: Tree, request: Request) -> Plan:
     """Names that the file lacks are passed over, since another file may have them."""
     selected = tree.select([name for name in request.wanted if tree.find(name) is not None])
-    bounds, chunks = resolve(tree, request.bounds), resolve(tree, request.chunks)
-    plan, planner = Plan(), _Planner(tree, request.missing, advance)
+    bounds = resolve(tree, request.bounds)
+    ranks = {len(rule.value) for rule in request.chunks}
+    chunks = {rank: resolve(tree, [rule for rule in request.chunks if len(rule.value) == rank]) for rank in ranks}
+    plan, planner = Plan(), _Planner(tree, request.missing)
     for name in tree.datasets:
         with naming(name):
             dataset, bound = tree[name], bounds.get(name)
@@ -94,7 +96,9 @@ def plan_for(tree: Tree, request: Request, advance: Progress) -> Plan:
             elif bound is None:
                 outcome = "no bound is given for it"
             else:
-                outcome = planner.compression(name, dataset, bound.rule.value, chunks.get(name), is_named)
+                outcome = planner.compression(
+                    name, dataset, bound.rule.value, _given_chunks(name, dataset, chunks), is_named
+                )
             if isinstance(outcome, Change):
                 plan.changes[name] = outcome
             # A bound of "reversible" is met by leaving a dataset alone.
@@ -102,7 +106,6 @@ def plan_for(tree: Tree, request: Request, advance: Progress) -> Plan:
                 raise ValueError(f"it cannot be {'compressed' if request.bounds else 'decompressed'}: {outcome}")
             else:
                 plan.reasons[name] = outcome
-        advance(0)
     return plan
 
 
@@ -114,12 +117,12 @@ def _decompression(dataset: h5py.Dataset) -> Change | str:
 
 
 class _Planner:
-    def __init__(self, tree: Tree, missing: float | None, advance: Progress) -> None:
-        self.tree, self.missing, self.advance = tree, missing, advance
+    def __init__(self, tree: Tree, missing: float | None) -> None:
+        self.tree, self.missing = tree, missing
         self.listed_axes = _listed_axes(tree)
 
     def compression(
-        self, name: str, dataset: h5py.Dataset, mode: Mode, given_chunks: Match | None, is_named: bool
+        self, name: str, dataset: h5py.Dataset, mode: Mode, chunks: Shape | None, is_named: bool
     ) -> Change | str:
         if lies_elsewhere(dataset):
             return "its values lie in other datasets or files"
@@ -137,11 +140,10 @@ class _Planner:
             missing=[*named_missing(dataset), *self._given_missing(dataset, mode, is_named)],
             mark=self.listed_axes.get(name) or axis_mark(name, dataset.attrs, group.attrs),
             is_named=is_named,
-            slabs=lambda: self._advancing(slabs_of(dataset) if written is None else written),
+            slabs=written,
         )
         if isinstance(compression, str):
             return compression
-        chunks = _given_chunks(dataset, given_chunks)
         if not (is_named or chunks) and _is_so_already(dataset, compression):
             return "already compressed in this way"
 
@@ -166,11 +168,6 @@ class _Planner:
         if np.isfinite(float(self.missing)) and not given:
             raise ValueError(f"{dataset.dtype.name} cannot hold the missing value {self.missing}")
         return given
-
-    def _advancing(self, slabs: Iterable[Slab]) -> Iterator[Slab]:
-        for slab in slabs:
-            self.advance(0)
-            yield slab
 
 
 def _listed_axes(tree: Tree) -> dict[str, str]:
@@ -201,15 +198,13 @@ def _is_so_already(dataset: h5py.Dataset, compression: Zfp) -> bool:
     return present == wanted
 
 
-def _given_chunks(dataset: h5py.Dataset, match: Match | None) -> Shape | None:
+def _given_chunks(name: str, dataset: h5py.Dataset, by_rank: dict[int, dict[str, Match]]) -> Shape | None:
     """A shape is for the datasets of its rank."""
-    if match is None:
-        return None
-    sides = match.rule.value
-    if len(sides) == dataset.ndim:
-        return tuple(min(side, most or side) for side, most in zip(sides, dataset.maxshape, strict=True))
-    if match.is_named:
-        raise ValueError(f"{match.rule.text} does not suit its shape, {shape_text(dataset.shape)}")
+    for rank, matches in by_rank.items():
+        if rank != dataset.ndim and name in matches and matches[name].is_named:
+            raise ValueError(f"{matches[name].rule.text} does not suit its shape, {shape_text(dataset.shape or ())}")
+    if match := by_rank.get(dataset.ndim, {}).get(name):
+        return tuple(min(side, most or side) for side, most in zip(match.rule.value, dataset.maxshape, strict=True))
     return None
 
 

@@ -18,11 +18,14 @@ examples:
 import argparse
 import collections
 import contextlib
+import functools
 import os
 import re
 import sys
 
 from .._chunks import shape_text
+from .arguments import stray_word_hint
+from .isolation import isolated
 from .modes import add_mode_options
 from .output import (
     FAILURES,
@@ -40,6 +43,7 @@ from .plan import Request
 from .repack_file import Job, Report, is_done, repack_file
 from .rules import is_in, rule_type
 from .tree import add_dataset_option, open_tree
+from .values import Progress
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -106,10 +110,7 @@ def _jobs(options: argparse.Namespace) -> list[Job]:
     elif len(files) == 1 and options.dry_run:
         pairs = [(files[0], f"{files[0]}'s copy")]
     else:
-        hint = "; a name follows --reversible as --reversible=NAME" * (
-            "--reversible" in options.words and len(files) > 2
-        )
-        raise ValueError(f"give IN and OUT, or any number of inputs and --out-dir{hint}")
+        raise ValueError(f"give IN and OUT, or any number of inputs and --out-dir{stray_word_hint(options.words)}")
 
     sources: dict[str, str] = {}
     for source, target in pairs:
@@ -126,23 +127,29 @@ def _jobs(options: argparse.Namespace) -> list[Job]:
 
 def _check_names(jobs: list[Job]) -> None:
     """A misspelt name would leave its dataset with another's bound, so each must be in one of the inputs at least."""
-    request, problem = jobs[0].request, None
-    names = [name for name in request.wanted if name != "/"]
-    rules = [rule for rule in [*request.bounds, *request.chunks] if rule.name is not None]
+    request = jobs[0].request
+    absent: dict[str, str] | None = None
+    if request.wanted == ["/"] and all(rule.name is None for rule in [*request.bounds, *request.chunks]):
+        return
     for job in jobs:
-        if not (names or rules):
-            return
         # An input that cannot be read is reported in its turn.
-        with contextlib.suppress(*FAILURES), open_tree(job.source) as tree:
-            names = [name for name in names if tree.find(name) is None]
-            rules = [rule for rule in rules if not is_in(tree, rule)]
-            lacks = f"{tree.path} has no" if len(jobs) == 1 else "no input has a"
-            if names:
-                problem = f"{lacks} dataset or group {names[0]!r}{tree.hint(names[0])}"
-            elif rules:
-                problem = f"{lacks} dataset that matches {rules[0].text}{tree.hint(rules[0].name or '')}"
-    if problem and (names or rules):
-        raise ValueError(problem)
+        with contextlib.suppress(*FAILURES):
+            lacking = isolated(functools.partial(_lacking, job))
+            absent = lacking if absent is None else {name: absent[name] for name in absent if name in lacking}
+        if absent == {}:
+            return
+    for what, hint in (absent or {}).items():
+        raise ValueError(f"{f'{jobs[0].source} has no' if len(jobs) == 1 else 'no input has a'} {what}{hint}")
+
+
+def _lacking(job: Job, _: Progress) -> dict[str, str]:
+    """What the request names and this input lacks, each with a hint."""
+    request = job.request
+    with open_tree(job.source) as tree:
+        names = {f"dataset or group {name!r}": name for name in request.wanted if tree.find(name) is None}
+        rules = (rule for rule in [*request.bounds, *request.chunks] if not is_in(tree, rule))
+        names |= {f"dataset that matches {rule.text}": rule.name or "" for rule in rules}
+        return {what: tree.hint(name) for what, name in names.items()}
 
 
 def _run_many(jobs: list[Job], options: argparse.Namespace) -> int:

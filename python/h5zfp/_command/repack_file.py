@@ -1,7 +1,9 @@
 """Repacks one file: IN is only read, and OUT appears whole and checked or not at all."""
 
+import contextlib
 import dataclasses
 import filecmp
+import functools
 import os
 import shutil
 import tempfile
@@ -12,6 +14,7 @@ from .._header import mode_of
 from .._stored import has_trailers
 from .copy import write_copy
 from .history import add_notes
+from .isolation import isolated
 from .output import FAILURES, cause_of, some_of
 from .plan import Plan, Request, lies_elsewhere, plan_for
 from .recode import Checked
@@ -38,25 +41,36 @@ class Job:
 
 def repack_file(job: Job, advance: Progress) -> Report:
     """`advance` is told the bytes of the source as they are done."""
-    with open_tree(job.source, _CACHE_BYTES) as source:
+    _check_target(job)
+    if job.is_dry_run:
+        return isolated(lambda _: _foresee(job), advance)
+    target = os.path.realpath(job.target)
+    with _folder_beside(target, job.target) as folder:
+        draft = os.path.join(folder, "unchecked.h5")
+        report = isolated(functools.partial(_write_draft, job, draft), advance)
         _check_target(job)
-        plan = plan_for(source, job.request, advance)
+        os.replace(draft, target)
+    return report | {"output_bytes": os.path.getsize(target)}
+
+
+def _foresee(job: Job) -> Report:
+    with open_tree(job.source, _CACHE_BYTES) as source:
+        plan = plan_for(source, job.request)
+        return _report(
+            job, source, plan, {name: change.expected_bytes for name, change in plan.changes.items()}, {}, []
+        )
+
+
+def _write_draft(job: Job, draft: str, advance: Progress) -> Report:
+    with open_tree(job.source, _CACHE_BYTES) as source:
+        plan = plan_for(source, job.request)
         if job.command and plan.changes:
             add_notes(source, plan, job.command)
-        if job.is_dry_run:
-            sizes = {name: change.expected_bytes for name, change in plan.changes.items()}
-            return _report(job, source, plan, sizes, {}, [])
-
-        target = os.path.realpath(job.target)
-        with _folder_beside(target, job.target) as folder:
-            draft = os.path.join(folder, "unchecked.h5")
-            report = _write(job, source, plan, draft, advance) if plan.changes else _duplicate(job, source, plan, draft)
-            # Whoever deletes IN next must not lose OUT to a power cut.
-            with open(draft, "rb") as file:
-                os.fsync(file.fileno())
-            _check_target(job)
-            os.replace(draft, target)
-    return report | {"output_bytes": os.path.getsize(target)}
+        report = _write(job, source, plan, draft, advance) if plan.changes else _duplicate(job, source, plan, draft)
+    # Whoever deletes IN next must not lose OUT to a power cut.
+    with open(draft, "rb") as file:
+        os.fsync(file.fileno())
+    return report
 
 
 def is_done(job: Job) -> bool:
@@ -66,14 +80,15 @@ def is_done(job: Job) -> bool:
     _check_target(dataclasses.replace(job, overwrite=True))
     if os.path.getmtime(job.target) < os.path.getmtime(job.source):
         raise ValueError(f"{job.target} exists, and is older than the input; --overwrite replaces it")
-    with open_tree(job.source) as source:
-        try:
-            with open_tree(job.target) as earlier:
-                if earlier.links == source.links:
-                    return True
-        except FAILURES:
-            pass
-    raise ValueError(f"{job.target} exists, and is not a copy of the input; --overwrite replaces it")
+    if not isolated(lambda _: _has_same_links(job)):
+        raise ValueError(f"{job.target} exists, and is not a copy of the input; --overwrite replaces it")
+    return True
+
+
+def _has_same_links(job: Job) -> bool:
+    with open_tree(job.source) as source, contextlib.suppress(*FAILURES), open_tree(job.target) as earlier:
+        return earlier.links == source.links
+    return False
 
 
 def _check_target(job: Job) -> None:

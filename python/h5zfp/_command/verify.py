@@ -55,7 +55,6 @@ def verify(
             if isinstance(old, h5py.Dataset):
                 _check_storage(old, new, change)
                 found[name] = _check_values(old, new, change, (checked or {}).get(name), trees, advance)
-        advance(0)
     return found
 
 
