@@ -1,8 +1,8 @@
 """Times `h5zfp repack`, checks included, beside h5repack with H5Z-ZFP, which checks nothing. Then shows how it scales.
 
-The input is a field tiled to one contiguous dataset, in the page cache, and the bound is 1e-3 of its range. h5repack gets
-the same chunks, and a buffer that holds the whole dataset, without which it is many times slower. The two take turns,
-and the best time of each counts. Their chunks are compared byte for byte.
+The input is a field tiled to one contiguous dataset, in the page cache, and the bound is 1e-3 of its range. h5repack
+gets the same chunks, and a buffer that holds the whole dataset, without which it is many times slower. The two take
+turns, and the best time of each counts. Their chunks are compared byte for byte.
 """
 
 import argparse

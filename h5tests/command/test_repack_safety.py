@@ -173,3 +173,27 @@ def test_long_work_shows_a_bar_on_a_terminal(folder):
     os.close(theirs)
     with open(ours, "rb", buffering=0) as terminal:
         assert b"repacking" in terminal.read(4096)
+
+
+@pytest.mark.parametrize("dtype", ["f4", ">f8"])
+@pytest.mark.parametrize(
+    ("was", "becomes"), [(1, 1.02), (1, np.nan), (np.nan, 1), (np.inf, -np.inf), (-999, -999.001), (-999.001, -999)]
+)
+def test_one_wrong_cell_among_many_is_caught(path, dtype, was, becomes):
+    pytest.importorskip("tqdm")
+    from h5zfp._command.plan import Change
+    from h5zfp._command.recode import Check
+
+    original = np.ones(300_000, dtype)
+    original[::7] = np.nan
+    copy = original.copy()
+    copy[1] += 0.005
+    with h5py.File(path, "w") as file:
+        dataset = file.create_dataset("v", original.shape, dtype, fillvalue=-999)
+        check = Check(dataset, dataset, Change(Zfp(accuracy=0.01), original.shape, False, 0))
+    check.add(original, copy)
+    assert check.result().max_error == float(copy[1]) - 1
+    original[-2], copy[-2] = was, becomes
+    check.add(original, copy)
+    with pytest.raises(ValueError, match=r"is above 0\.01|1 cells have become missing"):
+        check.result()

@@ -1,6 +1,7 @@
 """The cells that an array's attributes call missing, and the range of the others."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from ._slabs import Slab, slabs_of, values_in
+from ._slabs import Slab, pieces, slabs_of, values_in
 
 Attributes = Mapping[str, Any]
 Range = tuple[float, float]
@@ -68,7 +69,7 @@ def value_range(
         slabs: The parts to look at; by default, all of it.
         enough: The search ends as soon as the range is this wide.
     """
-    left_out = [*missing, *declared_missing(attributes, array.dtype), *in_type(_CUSTOMARY_FILLS, array.dtype)]
+    left_out = [*missing, *declared_missing(attributes, array.dtype), *_customary_fills(array.dtype)]
     valid, found = valid_range(attributes, array.dtype), None
     for slab in slabs_of(array) if slabs is None else slabs:
         for least, most in _ranges(values_in(array, slab), left_out, valid):
@@ -78,11 +79,14 @@ def value_range(
     return found
 
 
+@functools.cache
+def _customary_fills(dtype: np.dtype[Any]) -> list[Any]:
+    return in_type(_CUSTOMARY_FILLS, dtype)
+
+
 def _ranges(values: NDArray[Any], missing: list[Any], valid: Range | None) -> Iterator[Range]:
-    """The range of each piece that has one. A piece stays in the processor's cache for the passes that it needs."""
-    piece_cells, flat = 1 << 17, values.reshape(-1)
-    for start in range(0, flat.size, piece_cells):
-        piece = flat[start : start + piece_cells]
+    """The range of each piece that has one."""
+    for piece in pieces(values):
         if valid:
             piece = piece[(piece >= valid[0]) & (piece <= valid[1])]
         # A missing value matters only where it is an extreme, so most pieces are never masked.

@@ -15,6 +15,7 @@ Shape = tuple[int, ...]
 Slab = tuple[slice, ...]
 
 SLAB_BYTES = 32 << 20
+_PIECE_BYTES = 256 << 10
 
 
 def values_in(array: Any, slab: Slab) -> NDArray[Any]:
@@ -50,3 +51,9 @@ def slabs_of(array: Any) -> Iterator[Slab]:
     """Covers an array, in whole chunks if it is an h5py dataset that has them."""
     chunks = array.chunks if isinstance(array, h5py.Dataset) else None
     return tiles(array.shape, chunks or (1,) * len(array.shape), SLAB_BYTES // array.dtype.itemsize)
+
+
+def pieces(values: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Runs of the values that stay in the processor's cache while NumPy makes several passes over them."""
+    flat, step = values.reshape(-1), _PIECE_BYTES // values.itemsize
+    return (flat[start : start + step] for start in range(0, flat.size, step))

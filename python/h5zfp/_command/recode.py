@@ -6,6 +6,7 @@ checked lets `verify` see that the closed file has those very chunks.
 """
 
 import dataclasses
+import itertools
 import math
 import os
 import zlib
@@ -17,10 +18,10 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import write
+from .. import read, write
 from .._chunks import rounded_up
 from .._missing import valid_range
-from .._slabs import SLAB_BYTES, Shape, Slab, corners, shape_of, tiles, values_in
+from .._slabs import SLAB_BYTES, Shape, Slab, corners, pieces, shape_of, tiles
 from .plan import Change, chunks_meeting
 from .values import Numbers, Progress, sparse_slabs
 
@@ -50,24 +51,42 @@ class Check:
     def __init__(self, old: h5py.Dataset, new: h5py.Dataset, change: Change) -> None:
         self.mode = change.compression.get_config() if change.compression else {"reversible": True}
         self.numbers, self.valid = Numbers(old, new), valid_range(old.attrs, old.dtype)
-        self.newly_invalid = self.digest = 0
+        self.largest, self.newly_invalid, self.digest = 0.0, 0, 0
 
     def add(self, original: NDArray[Any], copy: NDArray[Any], chunks: Iterable[tuple[Shape, int, bytes]] = ()) -> None:
         self.digest += digest_of(chunks)
-        if "reversible" in self.mode:
-            bits = f"u{original.itemsize}"
-            if not np.array_equal(original.view(bits), copy.view(bits)):
-                raise ValueError("its values have changed")
-            return
-        self.numbers.add(original, copy)
-        if self.valid:
-            was_valid, is_valid = ((side >= self.valid[0]) & (side <= self.valid[1]) for side in (original, copy))
-            self.newly_invalid += int(np.count_nonzero(was_valid & ~is_valid))
+        for old, new in zip(pieces(original), pieces(copy), strict=True):
+            if "reversible" in self.mode:
+                if old.tobytes() != new.tobytes():
+                    raise ValueError("its values have changed")
+                continue
+            if self._may_set_a_record(old, new):
+                self.numbers.add(old, new)
+                self.largest = self.numbers.errors()["max_error"] or 0.0
+            if self.valid:
+                was_valid, is_valid = ((side >= self.valid[0]) & (side <= self.valid[1]) for side in (old, new))
+                self.newly_invalid += int(np.count_nonzero(was_valid & ~is_valid))
+
+    def _may_set_a_record(self, old: NDArray[Any], new: NDArray[Any]) -> bool:
+        """False if the same cells are missing and every error is below the largest so far.
+
+        That holds for most pieces, and takes a fraction of the time of the exact measure. Rounding keeps the order of
+        numbers, so an error that rounds to less than the largest does is less.
+        """
+        if old.dtype.kind != "f" or any(np.any((old == cell) != (new == cell)) for cell in self.numbers.missing):
+            return True
+        with np.errstate(all="ignore"):
+            errors = old - new
+            rounded = np.abs(errors, out=errors).max()
+            if np.isnan(rounded):
+                if np.any(np.isnan(old) != np.isnan(new)):
+                    return True
+                rounded = np.fmax.reduce(errors)
+            return bool(rounded > 0 and rounded >= old.dtype.type(self.largest))
 
     def result(self) -> Checked:
         """Raises an error if the promise of the mode is broken."""
-        found = self.numbers.errors()
-        largest = found["max_error"] or 0.0
+        found, largest = self.numbers.errors(), self.largest
         if found["mismatched"]:
             raise ValueError(
                 f"{found['mismatched']} cells have become missing or ceased to be, as when a value is rounded to the "
@@ -82,11 +101,13 @@ def recode(old: h5py.Dataset, new: h5py.Dataset, change: Change, advance: Progre
     """`advance` is told the source's stored bytes as they are done."""
     check, slabs = Check(old, new, change), slabs_to_write(old, change.chunks)
     bytes_per_cell = old.id.get_storage_size() / max(1, sum(math.prod(shape_of(slab)) for slab in slabs))
+    # One slab is being decoded while another is checked.
+    buffers = _Buffers(2, slabs, old.dtype)
     checking: Future[None] | None = None
     for slab, values in _read_ahead(old, slabs):
         write(new, values, slab)
         chunks: list[Any] = [(origin, *new.id.read_direct_chunk(origin)) for origin in _origins_in(slab, change.chunks)]
-        decoded = values_in(new, slab)
+        decoded = read(new, slab, out=buffers.next_for(slab))
         if checking:
             checking.result()
         checking = _CHECKER.submit(check.add, values, decoded, chunks)
@@ -116,27 +137,41 @@ def _origins_in(slab: Slab, chunks: Shape) -> Iterator[Shape]:
 
 
 def _read_ahead(dataset: h5py.Dataset, slabs: list[Slab]) -> Iterator[tuple[Slab, NDArray[Any]]]:
-    reader = _Reader(dataset)
+    # One slab is being read, one encoded and one checked.
+    reader, buffers = _Reader(dataset), _Buffers(3, slabs, dataset.dtype)
     reading: Future[NDArray[Any]] | None = None
     for slab, following in zip(slabs, [*slabs[1:], None], strict=False):
-        values = reading.result() if reading else reader.read(slab)
-        reading = _READER.submit(reader.read, following) if following else None
+        values = reading.result() if reading else reader.read(slab, buffers.next_for(slab))
+        reading = _READER.submit(reader.read, following, buffers.next_for(following)) if following else None
         yield slab, values
+
+
+class _Buffers:
+    """Arrays that are used in turn, since fresh memory for each slab would cost more than reading it."""
+
+    def __init__(self, count: int, slabs: list[Slab], dtype: np.dtype[Any]) -> None:
+        cells = max((math.prod(shape_of(slab)) for slab in slabs), default=0)
+        self.turns = itertools.cycle([np.empty(cells, dtype) for _ in range(count)])
+
+    def next_for(self, slab: Slab) -> NDArray[Any]:
+        return next(self.turns)[: math.prod(shape_of(slab))].reshape(shape_of(slab))
 
 
 class _Reader:
     """Reads a run of a contiguous dataset without HDF5, whose lock the encoding thread holds."""
 
     def __init__(self, dataset: h5py.Dataset) -> None:
-        self.dataset, self.shape, self.dtype = dataset, dataset.shape, dataset.dtype
+        self.dataset = dataset
+        self.strides = [math.prod(dataset.shape[axis + 1 :]) for axis in range(dataset.ndim)]
         self.offset, self.descriptor = dataset.id.get_offset(), dataset.file.id.get_vfd_handle()
 
-    def read(self, slab: Slab) -> NDArray[Any]:
-        first = int(np.ravel_multi_index([part.start for part in slab], self.shape)) if self.offset else 0
-        last = int(np.ravel_multi_index([part.stop - 1 for part in slab], self.shape)) if self.offset else -1
-        if last + 1 - first != math.prod(shape_of(slab)):
-            return values_in(self.dataset, slab)
-        values = np.empty(shape_of(slab), self.dtype)
+    def read(self, slab: Slab, values: NDArray[Any]) -> NDArray[Any]:
+        """Fills `values`, and returns it."""
+        first = sum(part.start * stride for part, stride in zip(slab, self.strides, strict=True))
+        last = sum((part.stop - 1) * stride for part, stride in zip(slab, self.strides, strict=True))
+        if self.offset is None or last + 1 - first != values.size:
+            read(self.dataset, slab, out=values)
+            return values
         rest, position = values.reshape(-1).view(np.uint8).data, self.offset + first * values.itemsize
         while rest:
             count = os.preadv(self.descriptor, [rest], position)
