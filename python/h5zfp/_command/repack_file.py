@@ -66,7 +66,12 @@ def _write_draft(job: Job, draft: str, advance: Progress) -> Report:
         plan = plan_for(source, job.request)
         if job.command and plan.changes:
             add_notes(source, plan, job.command)
-        report = _write(job, source, plan, draft, advance) if plan.changes else _duplicate(job, source, plan, draft)
+        checked = write_copy(source, plan, draft, advance) if plan.changes else {}
+        # Writing takes out of the plan each dataset that comes out larger.
+        if plan.changes:
+            report = _verified(job, source, plan, draft, checked, advance)
+        else:
+            report = _duplicate(job, source, plan, draft)
     # Whoever deletes IN next must not lose OUT to a power cut.
     with open(draft, "rb") as file:
         os.fsync(file.fileno())
@@ -119,8 +124,7 @@ def _duplicate(job: Job, source: Tree, plan: Plan, draft: str) -> Report:
     return _report(job, source, plan, {}, dict.fromkeys(source.datasets, Checked(0.0)), [])
 
 
-def _write(job: Job, source: Tree, plan: Plan, draft: str, advance: Progress) -> Report:
-    checked = write_copy(source, plan, draft, advance)
+def _verified(job: Job, source: Tree, plan: Plan, draft: str, checked: dict[str, Checked], advance: Progress) -> Report:
     try:
         with open_tree(draft) as result:
             found = verify(source, result, plan, checked, advance)

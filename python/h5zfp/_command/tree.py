@@ -28,6 +28,17 @@ def address_of(identifier: Any) -> Address:
     return first, second
 
 
+def limit_metadata_cache(file: h5py.File, links: int) -> None:
+    """HDF5 counts what it caches by its size on disk, a tenth of that in memory, and would keep up to 32 MiB of it.
+
+    All the names of a group in the oldest format must still fit at once.
+    """
+    config = file.id.get_mdc_config()
+    config.set_initial_size = True
+    config.min_size = config.initial_size = config.max_size = min((1 << 20) + 64 * links, config.max_size)
+    file.id.set_mdc_config(config)
+
+
 class Tree:
     """Every link in a file, by creation order where the file keeps that. No soft or external link is followed.
 
@@ -45,6 +56,7 @@ class Tree:
         found: list[tuple[bytes, int]] = []
         order = h5py.h5.INDEX_CRT_ORDER
         file.id.links.visit(lambda name, link: found.append((name, link.type)), info=True, idx_type=order)
+        limit_metadata_cache(file, len(found))
         for relative, kind in found:
             name = f"/{text(relative)}"
             if kind != h5py.h5l.TYPE_HARD:
