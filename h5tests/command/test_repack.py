@@ -229,7 +229,7 @@ def test_many_files(tmp_path, monkeypatch):
     assert not (tmp_path / "new").exists()
     done = command(*arguments, status=2)
     assert "Files: 2 written, 1 failed" in done.stdout
-    assert done.stderr == "h5zfp: b.h5: b.h5 is not an HDF5 or netCDF-4 file\n"
+    assert done.stderr == "h5zfp: b.h5 is not an HDF5 or netCDF-4 file\n"
     assert [modes(f"new/out/{name}.h5") for name in "ac"] == [{"u": {"accuracy": 1}}, {"v": {"accuracy": 0.25}}]
 
     write("b.h5", {"w": FIELD})

@@ -6,6 +6,7 @@ import pytest
 
 from h5tests.support import fields, files
 from h5zfp._policy import decide
+from h5zfp._samples import Sample
 
 from .tools import command, modes, reasons, report, write
 
@@ -61,6 +62,16 @@ def test_the_rules_need_no_file():
     expected = {"accuracy": (5e6 - 2) / 4, "missing": 0}
     assert decide(line, {"_FillValue": 0}, {"relative": 0.25}, is_named=True).get_config() == expected
     assert decide(line, {}, {"accuracy": 1}).get_config() == {"accuracy": 1}
+
+
+def test_the_rules_and_the_samples_take_a_dask_array():
+    dask = pytest.importorskip("dask.array")
+    members = np.stack([fields.smooth((96, 128), seed=seed) for seed in range(32)])
+    lazy = dask.from_array(members, chunks=(8, 96, 64))
+    compression = decide(lazy, {}, {"relative": 1e-3})
+    assert compression.get_config() == {"accuracy": pytest.approx(1e-3 * np.ptp(members))}
+    assert Sample(lazy, compression).best_chunks() == (1, 96, 128)
+    assert decide(lazy, {}, {"accuracy": 0}).get_config() == {"reversible": True}
 
 
 def test_a_dataset_that_would_grow(path, other):

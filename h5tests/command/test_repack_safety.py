@@ -66,6 +66,19 @@ def test_out_is_never_in(folder):
             assert "is the input" in refusal("repack", folder / "in.h5", folder / name, "--rate=8", "--overwrite")
 
 
+def test_out_is_never_a_file_that_in_leads_to(folder):
+    layout = h5py.VirtualLayout(FIELD.shape, "f4")
+    layout[...] = h5py.VirtualSource("part.h5", "v", FIELD.shape)
+    with h5py.File(folder / "in.h5", "r+") as file:
+        file.create_virtual_dataset("virtual", layout)
+        file["link"] = h5py.ExternalLink("linked.h5", "v")
+        file.create_dataset("raw", data=FIELD, external=str(folder / "raw.bin"))
+    parts = [write(folder / name, {"v": FIELD}) for name in ["part.h5", "linked.h5"]]
+    with untouched(folder):
+        for part in [*parts, folder / "raw.bin"]:
+            assert "holds values of the input" in refusal("repack", folder / "in.h5", part, "--rate=8", "--overwrite")
+
+
 def test_out_is_replaced_only_on_request(folder):
     with untouched(folder):
         assert "--overwrite replaces it" in refusal(*arguments(folder)[:-1])

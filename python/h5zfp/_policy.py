@@ -47,6 +47,8 @@ def decide(
         is_named: The user has named this array, so only what ZFP cannot do is a reason.
         slabs: The parts that hold values; by default, all of it.
     """
+    if mode.get("accuracy") == 0 or mode.get("relative") == 0:
+        mode = {"reversible": True}
     if array.dtype.kind not in "fiu" or array.dtype.itemsize not in (4, 8):
         return NOT_NUMBERS
     if math.prod(array.shape) < 2:

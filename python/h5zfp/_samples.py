@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 
 from ._chunks import LONGEST_SIDES, chunks_along, chunks_for, coded_axes, rounded_up
 from ._direct import write
-from ._library import last_error
 from ._missing import share_of, value_range
 from ._policy import compression_of
 from ._slabs import SLAB_BYTES, Shape, Slab, shape_of, slab_at, values_in
@@ -116,12 +115,8 @@ class Sample:
 def trial_dataset(compression: Zfp, dtype: Any, chunks: Shape, fill: Sequence[Any] = ()) -> Iterator[h5py.Dataset]:
     """A dataset of one chunk, in memory. Raises the filter's refusal, if it has one."""
     with h5py.File(io.BytesIO(), "w", rdcc_nbytes=0) as file:
-        try:
-            options = {"chunks": chunks, "compression": compression, "fillvalue": fill[0] if fill else None}
-            trial = file.create_dataset("trial", chunks, dtype, **options)
-        except ValueError as error:
-            raise ValueError(last_error() or str(error)) from None
-        yield trial
+        fill_value = fill[0] if fill else None
+        yield file.create_dataset("trial", chunks, dtype, chunks=chunks, compression=compression, fillvalue=fill_value)
 
 
 def _sampled_axes(shape: Shape) -> tuple[int, ...]:

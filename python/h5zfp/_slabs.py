@@ -48,8 +48,8 @@ def tiles(shape: Shape, unit: Shape, most_cells: int) -> Iterator[Slab]:
 
 
 def slabs_of(array: Any) -> Iterator[Slab]:
-    """Covers an array, in whole chunks if it is an h5py dataset that has them."""
-    chunks = array.chunks if isinstance(array, h5py.Dataset) else None
+    """Covers an array, in whole chunks if it is h5py's or Dask's, so that each is decoded or computed once."""
+    chunks = array.chunks if isinstance(array, h5py.Dataset) else getattr(array, "chunksize", None)
     return tiles(array.shape, chunks or (1,) * len(array.shape), SLAB_BYTES // array.dtype.itemsize)
 
 

@@ -26,7 +26,7 @@ def isolated(work: Callable[[Progress], Result], advance: Progress = lambda _: N
     """Gives what `work` returns, or raises its failure. What it reports as done is passed on to `advance`."""
     done, shown = _PROCESSES.RawValue(ctypes.c_int64), 0
     ours, theirs = _PROCESSES.Pipe(duplex=False)
-    child = _PROCESSES.Process(target=_run, args=(work, done, theirs))
+    child = _PROCESSES.Process(target=_run, args=(work, done, theirs, ours))
     child.start()
     theirs.close()
     try:
@@ -50,10 +50,16 @@ def isolated(work: Callable[[Progress], Result], advance: Progress = lambda _: N
     return result
 
 
-def _run(work: Callable[[Progress], Any], done: Any, parent: Connection) -> None:
+def _run(work: Callable[[Progress], Any], done: Any, parent: Connection, parents_end: Connection) -> None:
+    starter = os.getppid()
+
     def advance(size: int) -> None:
+        if os.getppid() != starter:
+            # The command was killed, so nobody waits for the result.
+            os._exit(2)
         done.value += size
 
+    parents_end.close()
     # The parent answers these, and ends this process.
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.SIG_IGN)

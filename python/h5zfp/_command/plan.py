@@ -38,6 +38,19 @@ class Request:
     missing: float | None = None
 
 
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """The request, for one file."""
+
+    source: str
+    target: str
+    request: Request
+    overwrite: bool
+    is_dry_run: bool
+    command: list[str] | None
+    """What to record as history, if anything."""
+
+
 @dataclasses.dataclass(frozen=True, slots=True)
 class Change:
     """A dataset's new storage. Without `compression`, it is decompressed."""

@@ -21,9 +21,7 @@ import contextlib
 import functools
 import os
 import re
-import sys
 
-from .._chunks import shape_text
 from .arguments import stray_word_hint
 from .isolation import isolated
 from .modes import add_mode_options
@@ -31,16 +29,13 @@ from .output import (
     FAILURES,
     add_json_option,
     cause_of,
-    number_text,
     print_json,
-    print_table,
     printable,
     progress,
-    size_text,
-    some_of,
 )
-from .plan import Request
-from .repack_file import Job, Report, is_done, repack_file
+from .plan import Job, Request
+from .repack_file import is_done, repack_file
+from .report import Report, print_datasets, print_file, print_remarks, sizes_text
 from .rules import is_in, rule_type
 from .tree import add_dataset_option, open_tree
 from .values import Progress
@@ -81,13 +76,13 @@ def run(options: argparse.Namespace) -> int:
     (job,) = jobs
     with progress("repacking", _size_of(job.source)) as bar:
         report = repack_file(job, bar.update)
-    _print_remarks(report, "")
+    print_remarks(report, "")
     if options.json:
         print_json(report)
     else:
-        _print_datasets(report, job.is_dry_run)
+        print_datasets(report, job.is_dry_run)
         verb = "Would write" if job.is_dry_run else "Wrote and checked"
-        print(printable(f"{verb} {job.target}: {_sizes_text(report, job.is_dry_run)}"))
+        print(printable(f"{verb} {job.target}: {sizes_text(report, job.is_dry_run)}"))
     return 0
 
 
@@ -168,7 +163,7 @@ def _run_many(jobs: list[Job], options: argparse.Namespace) -> int:
             except FAILURES as error:
                 report |= {"result": "failed", "error": cause_of(error)}
             with bar.external_write_mode():
-                _print_file(report, options)
+                print_file(report, options)
             reports.append(report if options.json else {key: report[key] for key in report.keys() - {"datasets"}})
             done += size
             bar.update(max(0, done - bar.n))
@@ -180,61 +175,9 @@ def _run_many(jobs: list[Job], options: argparse.Namespace) -> int:
     else:
         counts = collections.Counter(report["result"] for report in reports)
         outcome = ", ".join(f"{count} {result}" for result, count in counts.items())
-        print(f"Files: {outcome}. In all: {_sizes_text(totals, options.dry_run)}")
+        print(f"Files: {outcome}. In all: {sizes_text(totals, options.dry_run)}")
     return 0 if len(good) == len(reports) else 2
 
 
 def _size_of(path: str) -> int:
     return os.path.getsize(path) if os.path.isfile(path) else 0
-
-
-def _print_file(report: Report, options: argparse.Namespace) -> None:
-    """One input's part of the report on many."""
-    source = report["input"]
-    _print_remarks(report, f"{source}: ")
-    if report["error"]:
-        print(printable(f"h5zfp: {source}: {report['error'].removeprefix(f'{source}: ')}"), file=sys.stderr)
-    elif options.json:
-        return
-    elif report["result"] == "skipped":
-        print(printable(f"{source}: skipped, since {report['output']} exists"), flush=True)
-    elif options.dry_run:
-        print(printable(f"{source}: {_sizes_text(report, True)}"))
-        _print_datasets(report, True)
-    else:
-        print(printable(f"{source}: {_sizes_text(report, False)}"))
-        left = collections.defaultdict(list)
-        for one in report["datasets"]:
-            left[one["reason"]].append(one["name"])
-        for reason in filter(None, left):
-            print(printable(f"  copied {some_of(left[reason])}: {reason}"))
-        sys.stdout.flush()
-
-
-def _print_remarks(report: Report, prefix: str) -> None:
-    for kind in ("warning", "note"):
-        for remark in report.get(f"{kind}s", []):
-            print(printable(f"h5zfp: {kind}: {prefix}{remark}"), file=sys.stderr)
-
-
-def _sizes_text(report: Report, is_expected: bool) -> str:
-    return f"{'about ' * is_expected}{size_text(report['output_bytes'])}, from {size_text(report['input_bytes'])}"
-
-
-def _print_datasets(report: Report, is_dry_run: bool) -> None:
-    rows = [["dataset", "result", "mode", "chunks", "ratio", "expected size" if is_dry_run else "max error"]]
-    for one in report["datasets"]:
-        if one["reason"]:
-            rows.append([one["name"], f"{'copy' if is_dry_run else 'copied'}: {one['reason']}"])
-            continue
-        last = size_text(one["output_bytes"]) if is_dry_run else number_text(one["max_error"])
-        mode = _mode_text(one["mode"] or {})
-        result = one["result"].removesuffix("ed") if is_dry_run else one["result"]
-        rows.append([one["name"], result, mode, shape_text(one["chunks"]), number_text(one["ratio"]), last])
-    print_table(rows)
-
-
-def _mode_text(mode: dict[str, float]) -> str:
-    if "minbits" in mode:
-        return " ".join(["expert", *map(str, mode.values())])
-    return " ".join(key if value is True else f"{key} {number_text(value)}" for key, value in mode.items()) or "-"

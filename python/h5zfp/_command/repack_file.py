@@ -4,10 +4,10 @@ import contextlib
 import dataclasses
 import filecmp
 import functools
+import itertools
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
 from typing import Any
 
 from .._header import mode_of
@@ -15,28 +15,16 @@ from .._stored import has_trailers
 from .copy import write_copy
 from .history import add_notes
 from .isolation import isolated
-from .output import FAILURES, cause_of, some_of
-from .plan import Plan, Request, lies_elsewhere, plan_for
+from .output import FAILURES, cause_of
+from .plan import Job, Plan, plan_for
 from .recode import Checked
-from .tree import Tree, open_tree, text
+from .report import Report, report_on
+from .tree import Tree, open_tree
 from .values import Progress
 from .verify import verify
 
-Report = dict[str, Any]
-
 # Samples, and slabs that share a chunk of the source, find it decoded here.
 _CACHE_BYTES = 32 << 20
-
-
-@dataclasses.dataclass(frozen=True)
-class Job:
-    source: str
-    target: str
-    request: Request
-    overwrite: bool
-    is_dry_run: bool
-    command: list[str] | None
-    """What to record as history, if anything."""
 
 
 def repack_file(job: Job, advance: Progress) -> Report:
@@ -56,13 +44,13 @@ def repack_file(job: Job, advance: Progress) -> Report:
 def _foresee(job: Job) -> Report:
     with open_tree(job.source, _CACHE_BYTES) as source:
         plan = plan_for(source, job.request)
-        return _report(
-            job, source, plan, {name: change.expected_bytes for name, change in plan.changes.items()}, {}, []
-        )
+        sizes = {name: change.expected_bytes for name, change in plan.changes.items()}
+        return report_on(job, source, plan, sizes, {}, [])
 
 
 def _write_draft(job: Job, draft: str, advance: Progress) -> Report:
     with open_tree(job.source, _CACHE_BYTES) as source:
+        _check_not_linked(job, source)
         plan = plan_for(source, job.request)
         if job.command and plan.changes:
             add_notes(source, plan, job.command)
@@ -110,6 +98,18 @@ def _check_target(job: Job) -> None:
         raise ValueError(f"{job.target} exists; --overwrite replaces it")
 
 
+def _check_not_linked(job: Job, source: Tree) -> None:
+    """Replacing a file that IN leads to would lose values of IN."""
+    if not os.path.exists(job.target):
+        return
+    # HDF5 looks for a relative name beside the file, and in the working folder.
+    folders = os.path.dirname(job.source), os.path.dirname(os.path.realpath(job.source)), ""
+    for folder, name in itertools.product(folders, source.linked_files() + source.raw_files()):
+        path = os.path.join(folder, name)
+        if os.path.exists(path) and os.path.samefile(path, job.target):
+            raise ValueError(f"{job.target} holds values of the input, {job.source}; write to another file")
+
+
 def _folder_beside(target: str, name: str) -> tempfile.TemporaryDirectory[str]:
     try:
         return tempfile.TemporaryDirectory(prefix=".h5zfp-", dir=os.path.dirname(target))
@@ -121,7 +121,7 @@ def _duplicate(job: Job, source: Tree, plan: Plan, draft: str) -> Report:
     shutil.copyfile(job.source, draft)
     if not filecmp.cmp(job.source, draft, shallow=False):
         raise ValueError("nothing was written, since the copy failed its check: its bytes differ")
-    return _report(job, source, plan, {}, dict.fromkeys(source.datasets, Checked(0.0)), [])
+    return report_on(job, source, plan, {}, dict.fromkeys(source.datasets, Checked(0.0)), [])
 
 
 def _verified(job: Job, source: Tree, plan: Plan, draft: str, checked: dict[str, Checked], advance: Progress) -> Report:
@@ -132,71 +132,8 @@ def _verified(job: Job, source: Tree, plan: Plan, draft: str, checked: dict[str,
             with_trailers = [name for name in plan.changes if _has_trailers(result[name])]
     except FAILURES as error:
         raise ValueError(f"nothing was written, since the copy failed its check: {cause_of(error)}") from error
-    return _report(job, source, plan, sizes, found, with_trailers)
+    return report_on(job, source, plan, sizes, found, with_trailers)
 
 
 def _has_trailers(dataset: Any) -> bool:
     return mode_of(dataset)[0] not in (None, "reversible") and bool(has_trailers(dataset, lambda _: None))
-
-
-def _report(
-    job: Job, source: Tree, plan: Plan, sizes: dict[str, int], found: dict[str, Checked], with_trailers: list[str]
-) -> Report:
-    """`sizes` has what each changed dataset takes, or is expected to."""
-    datasets = [_dataset_report(name, source, plan, sizes.get(name), found.get(name)) for name in source.datasets]
-    notes = []
-    if with_trailers:
-        notes.append(f"some cells of {some_of(with_trailers)} are kept exactly; a stock H5Z-ZFP sees stand-ins there")
-    if not plan.changes:
-        verb = "compress" if job.request.bounds else "decompress"
-        notes.append(f"there is nothing to {verb}, so the file is copied as it is")
-    size = os.path.getsize(job.source)
-    return {
-        "datasets": datasets,
-        "input_bytes": size,
-        "output_bytes": size + sum(one["output_bytes"] - one["input_bytes"] for one in datasets),
-        "warnings": list(_warnings(job, source, datasets, found)),
-        "notes": notes,
-    }
-
-
-def _dataset_report(name: str, source: Tree, plan: Plan, size: int | None, checked: Checked | None) -> Report:
-    dataset, change = source[name], plan.changes.get(name)
-    before = 0 if lies_elsewhere(dataset) else dataset.id.get_storage_size()
-    after = before if size is None else size
-    config = change.compression.get_config() if change and change.compression else {}
-    return {
-        "name": name,
-        "result": "copied" if change is None else "compressed" if change.compression else "decompressed",
-        "reason": plan.reasons.get(name),
-        "mode": {key: value for key, value in config.items() if key != "missing"} or None,
-        "chunks": change.chunks if change else dataset.chunks,
-        "input_bytes": before,
-        "output_bytes": after,
-        "ratio": before / after if after else None,
-        "max_error": checked.max_error if checked else None,
-    }
-
-
-def _warnings(job: Job, source: Tree, datasets: list[Report], found: dict[str, Checked]) -> Iterator[str]:
-    for name, checked in found.items():
-        if count := checked.newly_invalid:
-            yield f"{name}: {count} cells have left its valid range, and some readers will take them as missing"
-    compressed = [one for one in datasets if one["mode"]]
-    for one in compressed:
-        if one["output_bytes"] > one["input_bytes"]:
-            yield f"{one['name']}: it is larger with ZFP, and is compressed only because it is named"
-    for rule in job.request.chunks:
-        if all(len(one["chunks"]) != len(rule.value) for one in compressed):
-            yield f"{rule.text} has the rank of no dataset that is compressed"
-    folders = {os.path.dirname(os.path.realpath(path)) for path in (job.source, job.target)}
-    if len(folders) > 1 and (files := _relative_files(source)):
-        yield f"the links to {some_of(files)} are relative, so {job.target} needs those files beside it"
-
-
-def _relative_files(source: Tree) -> list[str]:
-    """The files that HDF5 looks for beside this one: those of external links and of virtual datasets."""
-    files = [text(target[0]) for kind, target in source.links.values() if kind == "link" and isinstance(target, tuple)]
-    for creation in (source[name].id.get_create_plist() for name in source.datasets if source[name].is_virtual):
-        files += map(creation.get_virtual_filename, range(creation.get_virtual_count()))
-    return [file for file in dict.fromkeys(files) if file != "." and not os.path.isabs(file)]

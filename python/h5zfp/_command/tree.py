@@ -100,6 +100,19 @@ class Tree:
                 raise ValueError(f"{self.path} has no dataset or group {name!r}{self.hint(name)}")
         return {name: chosen[name] for name in self.datasets if name in chosen}
 
+    def linked_files(self) -> list[str]:
+        """The other HDF5 files that its external links and virtual datasets name."""
+        targets = (target for kind, target in self.links.values() if kind == "link")
+        files = [text(target[0]) for target in targets if isinstance(target, tuple)]
+        for creation in (self[name].id.get_create_plist() for name in self.datasets):
+            if creation.get_layout() == h5py.h5d.VIRTUAL:
+                files += map(creation.get_virtual_filename, range(creation.get_virtual_count()))
+        return [file for file in dict.fromkeys(files) if file != "."]
+
+    def raw_files(self) -> list[str]:
+        """The files in which datasets with external storage keep their values."""
+        return [text(file) for name in self.datasets for file, _, _ in self[name].external or []]
+
     def hint(self, name: str) -> str:
         """What to add to an error about a name that the file lacks."""
         if self.links.get(f"/{name.lstrip('/')}", [""])[0] == "link":
