@@ -225,6 +225,15 @@ def test_a_large_attribute_in_a_file_of_the_oldest_format(path, other):
         assert (file.id.get_create_plist().get_version()[0], file["later"].attrs["large"][-1]) == (0, 19_999)
 
 
+def test_strings_that_are_written_in_part(path, other):
+    with h5py.File(write(other, {"v": FIELD}), "r+") as file:
+        file.create_dataset("remarks", (5,), h5py.string_dtype(), chunks=(2,), fillvalue="none")[4] = "last"
+    command("repack", other, path, "--accuracy=0.01")
+    with h5py.File(path, "r+") as file:
+        assert file["remarks"].id.get_num_chunks() == 1
+        assert list(file["remarks"].asstr()[...]) == ["none"] * 4 + ["last"]
+
+
 def test_types_that_numpy_lacks(path, other):
     wide, text = h5py.h5t.STD_I64LE.copy(), h5py.h5t.C_S1.copy()
     wide.set_size(16)
@@ -283,3 +292,25 @@ def test_a_dataset_from_h5z_zfp_keeps_its_header_and_chunks(path, other):
         file["new"] = FIELD
     assert reasons(other, path, "--accuracy=0.01") == {"/new": None, "/v": "already compressed in this way"}
     assert (files.filters(path), files.stored_chunks(path)) == (files.filters(other), files.stored_chunks(other))
+
+
+@pytest.mark.parametrize("absent", ["hdf5plugin", "netCDF4"])
+def test_netcdfs_filters_come_from_either_package(path, other, absent):
+    code = """
+        import netCDF4
+        values, names = fields.smooth((30, 440)), ["zstd", "bzip2", "blosc_lz4"]
+        with netCDF4.Dataset(args[1], args[0]) as file:
+            if args[0] == "w":
+                axes = [file.createDimension(name, size) for name, size in zip("yx", values.shape)]
+                for name in names:
+                    file.createVariable(name, "f4", axes, compression=name)[:] = values
+                    file.createVariable(f"kept_{name}", "i2", axes, compression=name)[:] = values.astype("i2")
+            for name in names:
+                assert np.array_equal(file[f"kept_{name}"][:], values.astype("i2"))
+    """
+    pytest.importorskip("netCDF4")
+    process.python(code, "w", other)
+    without = f"sys.modules[{absent!r}] = None; from h5zfp._command import main; sys.exit(main())"
+    process.python(without, "repack", other, path, "--accuracy=0.1")
+    assert sorted(modes(path)) == ["blosc_lz4", "bzip2", "zstd"]
+    process.python(code, "r", path)

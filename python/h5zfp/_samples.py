@@ -137,8 +137,10 @@ def _boxes(shape: Shape, written: Sequence[Slab] | None) -> list[Slab]:
         corner = []
         for part, side, size, stride in zip(region, sides, shape, itertools.cycle(_STRIDES)):
             share = (number * stride % _BOXES + 0.5) / _BOXES
-            places = max(0, part.stop - part.start - side) // 4 + 1
-            corner.append(min(part.start + 4 * int(share * places), size - side))
+            # Boxes are spread by their middles, so that the ends of an axis count as much as the rest of it.
+            length = part.stop - part.start
+            block = min(round((share * length - side / 2) / 4), (length - side) // 4)
+            corner.append(min(part.start + 4 * max(0, block), size - side))
         boxes.append(slab_at(tuple(corner), sides, shape))
     return boxes
 

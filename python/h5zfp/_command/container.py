@@ -29,7 +29,7 @@ def file_like(source: Tree, path: str) -> Iterator[h5py.File]:
     # A write that fails must do so at once, and not in a destructor.
     access.set_sieve_buf_size(0)
     file = h5py.File(h5f.create(os.fsencode(path), h5f.ACC_EXCL, creation, access))
-    limit_metadata_cache(file, len(source.links))
+    limit_metadata_cache(file)
     if oldest == h5f.LIBVER_EARLIEST and any(_has_newer_header(source[name]) for name in source.names.values()):
         call("H5Fset_libver_bounds", file.id, h5f.LIBVER_V18, h5f.LIBVER_LATEST)
     # After a failure the file stays open, since closing it can crash HDF5; see `isolation`.

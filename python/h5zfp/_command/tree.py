@@ -13,6 +13,9 @@ from .output import naming
 
 Address = tuple[int, int]
 
+_METADATA_BYTES = 256 << 10
+_OFF = 0
+
 
 def raw(name: str) -> bytes:
     """A name as the file has it, which need not be UTF-8."""
@@ -28,14 +31,16 @@ def address_of(identifier: Any) -> Address:
     return first, second
 
 
-def limit_metadata_cache(file: h5py.File, links: int) -> None:
-    """HDF5 counts what it caches by its size on disk, a tenth of that in memory, and would keep up to 32 MiB of it.
+def limit_metadata_cache(file: h5py.File) -> None:
+    """HDF5 counts what it caches by its size on disk, a twentieth of that in memory, and would keep up to 32 MiB of it.
 
-    All the names of a group in the oldest format must still fit at once.
+    The cache still grows at once for a large entry, such as all the names of a group in the oldest format.
     """
     config = file.id.get_mdc_config()
     config.set_initial_size = True
-    config.min_size = config.initial_size = config.max_size = min((1 << 20) + 64 * links, config.max_size)
+    config.min_size = config.initial_size = _METADATA_BYTES
+    # These two would follow the rate of hits, which is low on any walk through a file.
+    config.incr_mode = config.decr_mode = _OFF
     file.id.set_mdc_config(config)
 
 
@@ -49,6 +54,7 @@ class Tree:
     """
 
     def __init__(self, file: h5py.File, path: str) -> None:
+        limit_metadata_cache(file)
         self.file, self.path = file, path
         self.names = {address_of(file["/"].id): "/"}
         self.links: dict[str, tuple[str, Any]] = {}
@@ -56,7 +62,6 @@ class Tree:
         found: list[tuple[bytes, int]] = []
         order = h5py.h5.INDEX_CRT_ORDER
         file.id.links.visit(lambda name, link: found.append((name, link.type)), info=True, idx_type=order)
-        limit_metadata_cache(file, len(found))
         for relative, kind in found:
             name = f"/{text(relative)}"
             if kind != h5py.h5l.TYPE_HARD:

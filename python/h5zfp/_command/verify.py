@@ -154,8 +154,12 @@ def _check_unwritten(old: h5py.Dataset, new: h5py.Dataset, trees: Trees) -> None
             raise ValueError(f"it has {new.id.get_num_chunks()} chunks, and should have {expected}")
     if written is None or old.id.get_create_plist().fill_value_defined() == h5py.h5d.FILL_VALUE_UNDEFINED:
         return
+    datatype = old.id.get_type()
     for cell in _an_unwritten_cell(new):
-        if has_pointers(old.id.get_type()):
+        if datatype.get_class() == h5py.h5t.STRING and datatype.is_variable_str():
+            # HDF5 cannot give an unwritten string of variable length from a file that is only read.
+            is_same = old.fillvalue == new.fillvalue
+        elif has_pointers(datatype):
             is_same = are_identical(old, new, [cell], trees, lambda _: None)
         else:
             is_same = _same_rows(old.id, new.id, cell)
