@@ -141,6 +141,7 @@ def test_the_most_specific_bound_wins(path, other):
 def test_a_relative_bound_leaves_missing_cells_out(path, other):
     is_land = FIELD > 50
     holes = {"nan": np.nan, "declared": -5e4, "undeclared": fields.NETCDF_FILL, "invalid": 7e5}
+    holes["lowest"] = np.finfo("f4").min
     arrays = {name: np.where(is_land, np.float32(value), FIELD) for name, value in holes.items()}
     arrays |= {"tiny": FIELD * np.float32(1e-12), "constant": np.full_like(FIELD, 0.1), "named": np.full(9, 0.1)}
     with h5py.File(write(other, arrays), "r+") as file:

@@ -99,6 +99,17 @@ def test_all_else_arrives_as_it_was(tool, path, other):
             assert new[name][...].tobytes() == old[name][...].tobytes()
 
 
+@pytest.mark.parametrize("is_prepended", [False, True])
+def test_contiguous_values_behind_a_user_block(path, other, is_prepended):
+    with h5py.File(other, "w", userblock_size=0 if is_prepended else 1024) as file:
+        file["v"] = FIELD.astype(">f4")
+    block = b"MATLAB 7.3 MAT-file".ljust(1024)
+    other.write_bytes(block + other.read_bytes()[0 if is_prepended else len(block) :])
+    command("repack", other, path, "--accuracy=0.01")
+    assert path.read_bytes().startswith(block)
+    assert 0 < files.largest_error(files.read(path), FIELD) <= 0.01
+
+
 def test_an_xarray_file(tmp_path):
     xarray = pytest.importorskip("xarray")
     plain, packed = tmp_path / "plain.nc", tmp_path / "packed.nc"

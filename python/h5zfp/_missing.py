@@ -16,7 +16,12 @@ Attributes = Mapping[str, Any]
 Range = tuple[float, float]
 
 # Files use these without declaring them. Counted in a range, one would loosen a relative bound past all use.
-_CUSTOMARY_FILLS = (9.969209968386869e36, 1e20, -1e20, 1e30, -1e30, 1e35, 1e36, -9999, -999)
+# Leaving out a true value only tightens a bound, so the list can be generous. Each counts with either sign.
+_NETCDF_FILL = 9.969209968386869e36
+_NINES = (999, 999.9, 9999, 9999.9, 99999, 999999, 9.99e8, 9.99e33)
+_POWERS = (1e20, 1e30, 1e34, 1e35, 1e36)
+_LIMITS = (32767, 32768, float(np.finfo("f4").max), float(np.finfo("f8").max))
+_CUSTOMARY_FILLS = [sign * size for size in (_NETCDF_FILL, *_NINES, *_POWERS, *_LIMITS) for sign in (1, -1)]
 
 
 def in_type(value: Any, dtype: np.dtype[Any]) -> list[Any]:
