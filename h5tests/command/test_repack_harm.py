@@ -1,12 +1,17 @@
 """What `h5zfp repack` leaves as it is, unless the user names it."""
 
+import itertools
+
 import h5py
 import numpy as np
 import pytest
 
 from h5tests.support import fields, files
+from h5zfp import Zfp
+from h5zfp._command.tree import open_tree
 from h5zfp._policy import decide
 from h5zfp._samples import Sample
+from h5zfp._stored import stored_origins
 
 from .tools import command, modes, reasons, report, write
 
@@ -109,6 +114,27 @@ def test_unwritten_chunks_stay_so(path, other, tmp_path, options):
             assert (file["v"].id.get_num_chunks(), file["v"][0, 0]) == (1 if options else 4, 7)
             assert files.largest_error(file["v"][256:384, -128:], patch) <= 1e-3 * np.ptp(patch)
             assert file["never"].id.get_storage_size() == 0
+
+
+def test_any_pattern_of_written_chunks(path, other):
+    values = fields.smooth((22, 90, 130))
+    is_written = np.random.default_rng(0).random((6, 6, 5)) < 0.8
+    is_written[1:3] = True
+    with h5py.File(other, "w") as file:
+        for name, dtype in [("v", "f4"), ("short", "i2")]:
+            dataset = file.create_dataset(name, values.shape, dtype, chunks=(4, 16, 32), fillvalue=-7)
+            for chunk in itertools.compress(dataset.iter_chunks(), is_written.flat):
+                dataset[chunk] = values[chunk]
+    command("repack", other, path, "--accuracy=0.1")
+    with h5py.File(other) as old, h5py.File(path) as new:
+        assert stored_origins(new["v"]) == stored_origins(new["short"]) == stored_origins(old["v"])
+        assert 0 < files.largest_error(new["v"][...], old["v"][...]) <= 0.1
+
+
+def test_the_cache_for_samples_holds_a_chunk(path):
+    files.write(path, FIELD, Zfp(rate=8), FIELD.shape)
+    with open_tree(str(path), cache_bytes=1024) as tree:
+        assert tree.caching_a_chunk("/v").id.get_access_plist().get_chunk_cache()[1] == FIELD.nbytes
 
 
 @pytest.mark.parametrize("mode", ["--rate=8", "--decompress"])

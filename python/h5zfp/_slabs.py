@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import h5py
@@ -45,6 +45,22 @@ def tiles(shape: Shape, unit: Shape, most_cells: int) -> Iterator[Slab]:
         sides[axis] = min(shape[axis], sides[axis] * max(1, most_cells // math.prod(sides)))
     for corner in corners(shape, tuple(sides)):
         yield slab_at(corner, tuple(sides), shape)
+
+
+def joined(slabs: Iterable[Slab], most_cells: int) -> list[Slab]:
+    """Joins neighbours among slabs that come in C order, since each read or write has a fixed cost."""
+    result = list(slabs)
+    for axis in reversed(range(len(result[0]) if result else 0)):
+        parts, result = result, result[:1]
+        for slab in parts[1:]:
+            last = result[-1]
+            is_in_line = last[:axis] == slab[:axis] and last[axis + 1 :] == slab[axis + 1 :]
+            both = (*slab[:axis], slice(last[axis].start, slab[axis].stop), *slab[axis + 1 :])
+            if is_in_line and last[axis].stop == slab[axis].start and math.prod(shape_of(both)) <= most_cells:
+                result[-1] = both
+            else:
+                result.append(slab)
+    return result
 
 
 def slabs_of(array: Any) -> Iterator[Slab]:

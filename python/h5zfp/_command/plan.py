@@ -15,7 +15,7 @@ from .._header import filters_of, mode_of, named_missing
 from .._missing import fill_of, in_type
 from .._policy import NOT_NUMBERS, Mode, decide
 from .._samples import Sample, trial_dataset
-from .._slabs import Shape, Slab, corners, slab_at
+from .._slabs import SLAB_BYTES, Shape, Slab, corners, joined, slab_at
 from .._zfp import FILTER_ID, Zfp
 from .filters import check_filters
 from .output import naming
@@ -99,7 +99,7 @@ def plan_for(tree: Tree, request: Request) -> Plan:
     plan, planner = Plan(), _Planner(tree, request.missing)
     for name in tree.datasets:
         with naming(name):
-            dataset, bound = tree[name], bounds.get(name)
+            dataset, bound = tree.caching_a_chunk(name), bounds.get(name)
             check_filters(dataset)
             is_named = name in selected and (selected[name] or bool(bound and bound.is_named))
             if name not in selected:
@@ -153,7 +153,7 @@ class _Planner:
             missing=[*named_missing(dataset), *self._given_missing(dataset, mode, is_named)],
             mark=self.listed_axes.get(name) or axis_mark(name, dataset.attrs, group.attrs),
             is_named=is_named,
-            slabs=written,
+            slabs=written and joined(written, SLAB_BYTES // dataset.dtype.itemsize),
         )
         if isinstance(compression, str):
             return compression

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from .. import read, write
 from .._chunks import rounded_up
 from .._missing import valid_range
-from .._slabs import SLAB_BYTES, Shape, Slab, corners, pieces, shape_of, tiles
+from .._slabs import SLAB_BYTES, Shape, Slab, corners, joined, pieces, shape_of, tiles
 from .plan import Change, chunks_meeting
 from .values import Numbers, Progress, sparse_slabs
 
@@ -122,7 +122,7 @@ def slabs_to_write(old: h5py.Dataset, chunks: Shape) -> list[Slab]:
     if not old.id.get_storage_size():
         return []
     if written := sparse_slabs(old):
-        return chunks_meeting(written, chunks, old.shape)
+        return joined(chunks_meeting(written, chunks, old.shape), SLAB_BYTES // old.dtype.itemsize)
     itemsize, old_chunks = old.dtype.itemsize, old.chunks or chunks
     unit = [rounded_up(min(side, size), new) for side, size, new in zip(old_chunks, old.shape, chunks, strict=True)]
     most_cells = max(_MOST_SLAB_BYTES // itemsize, math.prod(old_chunks))

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import difflib
+import math
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -79,6 +80,19 @@ class Tree:
             # Trees are only read, so h5py may keep each dataset's shape.
             return h5py.Dataset(item, readonly=True)
         return h5py.Group(item) if isinstance(item, h5py.h5g.GroupID) else h5py.Datatype(item)
+
+    def caching_a_chunk(self, name: str) -> h5py.Dataset:
+        """A dataset whose cache has room for one of its chunks, however large, so that samples decode it once."""
+        dataset = self[name]
+        access = dataset.id.get_access_plist()
+        slots, size, preference = access.get_chunk_cache()
+        needed = math.prod(dataset.chunks) * dataset.id.get_type().get_size() if dataset.chunks else 0
+        if needed <= size or not dataset.id.get_create_plist().get_nfilters():
+            return dataset
+        # A dataset gets its cache when it is first opened.
+        dataset.id.close()
+        access.set_chunk_cache(slots, needed, preference)
+        return h5py.Dataset(h5py.h5d.open(self.file.id, raw(name), access), readonly=True)
 
     def find(self, name: str) -> Any:
         """The object in this file that a path leads to, through any links, or None."""

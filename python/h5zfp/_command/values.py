@@ -13,7 +13,7 @@ from .._elements import ELEMENTS
 from .._header import named_missing
 from .._library import check, ffi, lib
 from .._missing import declared_missing, fill_of
-from .._slabs import SLAB_BYTES, Slab, slab_at, tiles
+from .._slabs import SLAB_BYTES, Slab, joined, slab_at, tiles
 from .._stored import stored_origins
 from .hdf5 import has_pointers
 from .output import naming
@@ -78,7 +78,7 @@ def written_slabs(dataset: h5py.Dataset) -> Iterable[Slab]:
     """Covers the values that a dataset stores."""
     if not dataset.id.get_storage_size():
         return []
-    return sparse_slabs(dataset) or slabs(dataset, dataset)
+    return joined(sparse_slabs(dataset) or [], SLAB_BYTES // item_bytes(dataset)) or slabs(dataset, dataset)
 
 
 def _read(dataset: h5py.Dataset, slab: Slab) -> Any:
