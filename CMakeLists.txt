@@ -15,7 +15,7 @@ find_package(HDF5 MODULE REQUIRED COMPONENTS ${languages})
 include(cmake/cargo.cmake)
 
 # The part of the library that refers to HDF5, and so is always linked into the program.
-add_library(shim OBJECT src/capi/shim/calls.c src/capi/shim/cdata.c src/capi/shim/symbols.c)
+add_library(shim OBJECT src/capi/shim/calls.c src/capi/shim/cdata.c src/capi/shim/reader.c src/capi/shim/symbols.c)
 target_compile_features(shim PRIVATE c_std_99)
 target_include_directories(shim PRIVATE include ${HDF5_INCLUDE_DIRS})
 set_target_properties(shim PROPERTIES POSITION_INDEPENDENT_CODE ON Fortran_MODULE_DIRECTORY modules)

@@ -33,11 +33,13 @@ def test_pytorch_trains_on_random_crops(request, with_torch, path, device):
         request.getfixturevalue("real_gpu")
     stock.write(path, fields.smooth((40, 30, 50), "f8"), Zfp(accuracy=0.01), (16, 16, 16))
     code = f"""if True:
-        import sys, torch, torch_crops
+        import sys, h5py, h5zfp, torch, torch_crops
         from h5tests.support import stock
-        values, crops = torch.from_numpy(stock.read(sys.argv[1])).float(), torch_crops.Crops(sys.argv[1], "v", 9, 11)
-        found = torch.cat(list(torch_crops.batches_on_{device.replace("cuda", "gpu")}(crops, 4))).cpu()
-        assert torch.equal(found, torch.stack([values[z : z + 9, y : y + 9, x : x + 9] for z, y, x in crops.corners]))
+        values = torch.from_numpy(stock.read(sys.argv[1])).float()
+        reader = h5zfp.Reader(h5py.File(sys.argv[1])["v"], keep="{device}")
+        starts = torch_crops.random_starts(reader.shape, 9, 11)
+        found = torch.cat(list(torch_crops.batches(reader, starts, 9, 4))).cpu()
+        assert torch.equal(found, torch.stack([values[z : z + 9, y : y + 9, x : x + 9] for z, y, x in starts]))
         torch_crops.main()
     """
     hidden = {"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {}

@@ -9,6 +9,8 @@ from h5tests.support import process
 SOURCE = process.ROOT / "src"
 # A module may use only those in later layers. Every module may use `error`.
 LAYERS = [
+    "metno",
+    "reader",
     "dataset",
     "hdf5",
     "chunk",

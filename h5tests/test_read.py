@@ -126,6 +126,6 @@ def test_a_damaged_chunk_is_an_error(path, route, mode, damage, access):
     files.replace_first_chunk(path, chunk[:40] if damage == "truncated" else chunk[:-9] + b"damage" + chunk[-3:])
     with h5py.File(path, access) as file:
         for selection in (..., s_[0, 0, :2]):
-            with pytest.raises(OSError, match=damage):
+            with pytest.raises(h5zfp.DamagedError, match=damage):
                 route.read(file["v"], selection)
         route.check(file["v"], s_[8:])

@@ -19,16 +19,19 @@ mod format;
 mod gpu;
 mod hdf5;
 mod log;
+#[cfg(feature = "hdf5")]
+mod metno;
 mod platform;
 mod pool;
+mod reader;
 mod settings;
 
 pub use chunk::ChunkCodec;
-#[cfg(feature = "hdf5")]
-pub use dataset::metno::{Value, read, read_into, register, with_zfp, write};
 pub use engine::{Counts, Stats, stats};
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Mode, Params};
+#[cfg(feature = "hdf5")]
+pub use metno::{Reader, Value, read, read_into, register, with_zfp, write};
 pub use settings::{Backend, backend, set_backend};
 
 /// What `libh5zzfp`, the tests and the benchmarks use. It is no interface, and may change in any release.
@@ -41,7 +44,7 @@ pub mod internal {
             }
         )*};
     }
-    expose!(array, codec, cpu, dataset, engine, error, format, gpu, hdf5, platform, pool, settings);
+    expose!(array, codec, cpu, dataset, engine, error, format, gpu, hdf5, platform, pool, reader, settings);
 }
 
 /// Locks a mutex whose content stays sound if a holder panics.

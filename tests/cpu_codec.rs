@@ -84,7 +84,7 @@ fn random_streams_give_zfps_values_or_one_error() {
 }
 
 #[test]
-fn a_chunk_that_lacks_its_last_byte_is_an_error() {
+fn a_chunk_that_lacks_its_last_byte_is_an_error_unless_the_scan_stops_before() {
     for_seeds(300, |rng| {
         let header = cases::header(rng, 20_000);
         let values = any_values(rng, &header);
@@ -93,7 +93,13 @@ fn a_chunk_that_lacks_its_last_byte_is_an_error() {
         for codec in codecs(header, false).skip(1) {
             // Where the missing byte held a group test, the zeros read in its place can end the block sooner, but not
             // before the cut.
-            assert!(matches!(decode(&codec, cut, window, rng.usize(1..5)), Err(Error::Truncated { .. })), "{codec:?}");
+            let threads = rng.usize(1..5);
+            let is_cut = |window| matches!(decode(&codec, cut, window, threads), Err(Error::Truncated { .. }));
+            assert!(is_cut(Window::whole(&header.shape)), "{codec:?}");
+            assert!(
+                is_cut(window) || decode(&codec, cut, window, threads) == decode(&codec, &chunk, window, 1),
+                "{codec:?}"
+            );
         }
     });
 }

@@ -77,3 +77,27 @@ fn refusals_name_their_cause() {
     check(h5zfp::read_into(&dataset, (0, .., ..), waves().view_mut().into_dyn()), "the selection [22, 19]");
     check(h5zfp::write(&dataset, .., waves().mapv(f64::from).view().into_dyn()), "for reading only");
 }
+
+#[test]
+fn a_reader_outlives_its_file_and_serves_threads() {
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    create::<f32>(&File::create(&path).unwrap(), "v", Mode::Accuracy(0.01)).write(&waves()).unwrap();
+    let dataset = File::open(&path).unwrap().dataset("v").unwrap();
+    let once: Array3<f32> = dataset.read().unwrap();
+    let expected = ndarray::concatenate![ndarray::Axis(0), once, once];
+    let mut reader = h5zfp::Reader::new(&dataset).unwrap();
+    reader.append(&dataset).unwrap();
+    drop(dataset);
+
+    let check = |reader: &h5zfp::Reader| {
+        assert_eq!(reader.read(s![10..20;3, 2, ..]), Ok(expected.slice(s![10..20;3, 2, ..]).to_owned().into_dyn()));
+        let mut batch = ArrayD::<f32>::zeros(vec![2, 5, 6, 7]);
+        reader.crops(arr2(&[[11, 7, 9], [0, 16, 12]]).view(), batch.view_mut()).unwrap();
+        assert_eq!(batch.slice(s![0, .., .., ..]), expected.slice(s![11..16, 7..13, 9..16]));
+        assert_eq!(batch.slice(s![1, .., .., ..]), expected.slice(s![..5, 16.., 12..]));
+    };
+    std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(|| check(&reader))));
+    reader.keep_on_host().unwrap();
+    drop(path);
+    check(&reader);
+}

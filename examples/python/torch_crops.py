@@ -1,62 +1,46 @@
 """Trains a small denoiser on random crops of a 3-D ZFP dataset, of which only the crops' blocks are decoded.
 
-With a GPU, each crop is decoded there, straight into its batch. Without one, a DataLoader's workers decode them.
+The compressed chunks stay in the GPU's memory, or the host's if there is no GPU. A second thread decodes the next batch
+while the model trains on this one.
 """
 
 import argparse
-import functools
-import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import torch
-from torch.utils.data import DataLoader, Dataset
 
 import h5zfp
 
 
-class Crops(Dataset[torch.Tensor]):
-    """`count` cubes with `size` cells along each edge."""
-
-    def __init__(self, path: str, name: str, size: int, count: int) -> None:
-        self.path, self.name, self.size = path, name, size
-        with h5py.File(path) as file:
-            shape = file[name].shape
-        if len(shape) != 3 or min(shape) < size:
-            raise ValueError(f"{name} has shape {shape}, which holds no cube of size {size}")
-        self.corners = torch.stack([torch.randint(length - size + 1, (count,)) for length in shape], 1).tolist()
-
-    @functools.cached_property
-    def dataset(self) -> h5py.Dataset:
-        """Opened at first use, so that each worker has its own."""
-        return h5py.File(self.path)[self.name]
-
-    def __len__(self) -> int:
-        return len(self.corners)
-
-    def __getitem__(self, index: int) -> torch.Tensor:
-        return self.read(index, torch.empty((self.size,) * 3))
-
-    def read(self, index: int, out: torch.Tensor) -> torch.Tensor:
-        box = tuple(slice(start, start + self.size) for start in self.corners[index])
-        return h5zfp.read(self.dataset, box, dtype=out.dtype, out=out)
+def random_starts(shape: tuple[int, ...], size: int, count: int) -> torch.Tensor:
+    if len(shape) != 3 or min(shape) < size:
+        raise ValueError(f"a dataset of shape {shape} holds no cube of size {size}")
+    return torch.stack([torch.randint(length - size + 1, (count,)) for length in shape], 1)
 
 
-def batches_on_gpu(crops: Crops, batch_size: int) -> Iterator[torch.Tensor]:
-    for indices in torch.arange(len(crops)).split(batch_size):
-        batch = torch.empty((len(indices), *(crops.size,) * 3), device="cuda")
-        for index, out in zip(indices.tolist(), batch, strict=True):
-            crops.read(index, out)
-        yield batch
+def batches(reader: h5zfp.Reader, starts: torch.Tensor, size: int, batch_size: int) -> Iterator[torch.Tensor]:
+    device = torch.device(reader.keep)
+    # A read waits for the work on its thread's current stream, so the loader gets one of its own.
+    stream = torch.cuda.Stream(device) if device.type == "cuda" else None
 
+    def load(own_starts: torch.Tensor) -> torch.Tensor:
+        with torch.cuda.stream(stream):
+            batch = torch.empty((len(own_starts), size, size, size), device=device)
+            return reader.crops(own_starts, (size,) * 3, dtype=batch.dtype, out=batch)
 
-def start_worker(_: int) -> None:
-    """Left alone, each worker would use every core, and the GPU too."""
-    os.environ.update(H5ZFP_THREADS="1", H5ZFP_BACKEND="cpu")
-
-
-def batches_on_cpu(crops: Crops, batch_size: int) -> Iterator[torch.Tensor]:
-    return iter(DataLoader(crops, batch_size, num_workers=2, worker_init_fn=start_worker))
+    first, *rest = starts.split(batch_size)
+    with ThreadPoolExecutor(1) as loader:
+        loading = loader.submit(load, first)
+        for next_starts in [*rest, None]:
+            batch = loading.result()
+            if next_starts is not None:
+                loading = loader.submit(load, next_starts)
+            if stream:
+                # PyTorch must not give its memory to the loader again until the training step has used it.
+                batch.record_stream(torch.cuda.current_stream(device))
+            yield batch
 
 
 def main() -> None:
@@ -69,11 +53,13 @@ def main() -> None:
     options = parser.parse_args()
 
     torch.manual_seed(0)
-    crops = Crops(options.file, options.dataset, options.size, options.steps * options.batch_size)
-    device, batches = ("cuda", batches_on_gpu) if torch.cuda.is_available() else ("cpu", batches_on_cpu)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    with h5py.File(options.file) as file:
+        reader = h5zfp.Reader(file[options.dataset], keep=device)
+    starts = random_starts(reader.shape, options.size, options.steps * options.batch_size)
     model = torch.nn.Conv3d(1, 1, 3, padding=1, device=device)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
-    for step, batch in enumerate(batches(crops, options.batch_size)):
+    for step, batch in enumerate(batches(reader, starts, options.size, options.batch_size)):
         clean = ((batch - batch.mean()) / batch.std()).unsqueeze(1)
         loss = torch.nn.functional.mse_loss(model(clean + 0.3 * torch.randn_like(clean)), clean)
         optimizer.zero_grad()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import h5zfp
-from h5tests.support import files, stock
+from h5tests.support import fields, files, stock
 
 from .tools import PROGRAMS, ROOT, STATIC, STRICT_C, STRICT_FORTRAN, build, read_with_stock, run
 
@@ -22,6 +22,13 @@ def test_c(folder, other, hdf5):
     assert np.abs(read_with_stock(folder / "direct.h5") - values).max() <= 0.01
 
 
+def test_a_reader_in_c(folder):
+    values = fields.smooth((20, 30), "f8")
+    stock.write(folder / "file.h5", values, h5zfp.Zfp(accuracy=0.01), (8, 16))
+    build(folder, "h5cc", PROGRAMS / "reader.c", "-std=c99", *STRICT_C, *STATIC)
+    assert "crop 1 is out of range" in run("./program", cwd=folder).stdout
+
+
 def test_fortran(folder):
     build(folder, "h5fc", PROGRAMS / "direct.f90", *STRICT_FORTRAN, *STATIC)
     causes = [*["for each axis"] * 3, "elements that count selects", "open dataset", "GPU", "GPU"]
@@ -34,6 +41,11 @@ def test_fortran(folder):
 
 
 def test_fortran_has_the_constants_of_c():
-    in_c = re.findall(r"#define (H5ZFP_\w+) \(?(-?\d+)", (ROOT / "include/h5zfp.h").read_text())
+    headers = "".join((ROOT / "include" / name).read_text() for name in ("h5zfp.h", "h5zfp_chunk.h"))
+    in_c = re.findall(r"#define (H5ZFP_\w+) \(?(-?\d+)", headers)
     modules = "".join(path.read_text() for path in (ROOT / "include").glob("*.f90"))
-    assert set(in_c) - set(re.findall(r"(H5ZFP_\w+) = (-?\d+)", modules)) == {("H5ZFP_HOST", "0"), ("H5ZFP_CUDA", "1")}
+    assert set(in_c) - set(re.findall(r"(H5ZFP_\w+) = (-?\d+)", modules)) == {
+        ("H5ZFP_HOST", "0"),
+        ("H5ZFP_CUDA", "1"),
+        ("H5ZFP_DAMAGED", "-6"),
+    }

@@ -17,6 +17,7 @@ C_TYPES = {
     "c_uint": "unsigned",
     "c_void": "void",
     "i64": "int64_t",
+    "isize": "ssize_t",
     "u32": "uint32_t",
     "u64": "uint64_t",
     "usize": "size_t",

@@ -16,6 +16,7 @@ from ._direct import read, write
 from ._info import info
 from ._library import DamagedError, GpuError
 from ._plugin import PLUGIN_PATH, register
+from ._reader import Reader
 from ._zfp import FILTER_ID, Zfp
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "DamagedError",
     "DeviceArray",
     "GpuError",
+    "Reader",
     "Zfp",
     "get_backend",
     "info",

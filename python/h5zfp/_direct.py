@@ -1,23 +1,35 @@
 """Reads and writes that go round HDF5's filter pipeline, many chunks at a time."""
 
 import contextlib
-import dataclasses
 import io
-import re
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import h5py
 import numpy as np
 from h5py._objects import phil
 
-from ._device_array import allocate
-from ._dlpack import THREAD_STREAM
-from ._elements import ELEMENTS, Element, element_named
-from ._library import lib
+from ._destination import device_named, filled
+from ._elements import ELEMENTS, Element
+from ._handle import Handle
+from ._library import HDF5, lib
 from ._selection import Hyperslab, hyperslab
-from ._transfer import transfer
+from ._transfer import array_of, interruptible
 from ._view import View, is_array, view_of
+
+_CHUNKS_LISTED_PER_CALL = 64
+"""Listing this many chunks takes about as long as all that a listed dataset spares one call."""
+
+
+@dataclass
+class _Memo:
+    """What `read` remembers on a dataset's object. One that is read often, in a read-only file, is listed once."""
+
+    calls: int = 0
+    is_settled: bool = False
+    handle: Handle | None = None
 
 
 def read(dataset: h5py.Dataset, selection: Any = ..., *, device: Any = None, dtype: Any = None, out: Any = None) -> Any:
@@ -37,38 +49,48 @@ def read(dataset: h5py.Dataset, selection: Any = ..., *, device: Any = None, dty
         GpuError: The call needs a GPU and can use none.
         OSError: The file cannot be read. If a chunk is damaged, this is a `DamagedError`.
     """
-    on_cuda, ordinal = _device_named(device)
     with phil:
+        if (handle := _listed(dataset)) and (slab := hyperslab(selection, handle.shape)):
+            return handle.read(slab, device, dtype, out)
         slab = _direct_slab(dataset, selection)
-        if slab is None and not on_cuda and dtype is None and out is None:
-            return dataset[selection]
         if slab is None:
-            values = np.asarray(dataset[selection])
-            with _in_memory(values.shape, values.dtype) as staged:
-                staged[0] = values
-                return read(staged, 0, device=device, dtype=dtype, out=out)
+            return converted(dataset[selection], device, dtype, out)
 
-        dtype = dataset.dtype if dtype is None else dtype
-        element = element_named(dtype)
-        shape, result = element.array_shape(slab.shape), out
-        if out is None and on_cuda:
-            result = allocate(shape, element, ordinal)
-        elif out is None:
-            result = (np.zeros if element.per_item > 1 else np.empty)(shape, _host_type(dtype, element))
-        elif not is_array(out):
-            raise TypeError(f"out is a {type(out).__name__}, and not a NumPy, DLPack or CUDA array")
-        view = view_of(result)
-        if out is None and on_cuda:
-            # No work is queued on a new array, and a graph capture may have the default stream tied up.
-            view = dataclasses.replace(view, stream=THREAD_STREAM)
-        if out is not None:
-            _check_out(view, shape, element)
-            _check_device(view, device)
-        transfer(lib.h5zfp_read_in, dataset, slab, view, element)
+        def fill(view: View, element: Element) -> None:
+            _transfer(lib.h5zfp_read_in, dataset, slab, view, element)
 
-    if isinstance(result, np.ndarray) and not result.dtype.isnative:
-        result.byteswap(inplace=True)
-    return result[()] if out is None and not on_cuda and not shape else result
+        return filled(fill, slab.shape, device=device, dtype=dataset.dtype if dtype is None else dtype, out=out)
+
+
+def converted(values: Any, device: Any, dtype: Any, out: Any) -> Any:
+    """Values from the host, as `read` gives them for these arguments."""
+    if not device_named(device)[0] and dtype is None and out is None:
+        return values
+    values = np.asarray(values)
+    with phil, _in_memory(values.shape, values.dtype) as staged:
+        staged[0] = values
+        return read(staged, 0, device=device, dtype=dtype, out=out)
+
+
+def _listed(dataset: h5py.Dataset) -> Handle | None:
+    check_open(dataset)
+    memo: _Memo = vars(dataset).setdefault("_h5zfp_memo", _Memo())
+    if memo.is_settled:
+        return memo.handle
+    memo.calls += 1
+    # Listing is put off until the calls so far have lost as much time as it takes.
+    if memo.calls > 1 and (memo.calls * _CHUNKS_LISTED_PER_CALL >= _chunk_count(dataset)):
+        memo.is_settled = True
+        if holds_plain_numbers(dataset):
+            with contextlib.suppress(ValueError):
+                memo.handle = Handle.of(dataset, lib.h5zfp_reader_borrow_in)
+    return memo.handle
+
+
+def _chunk_count(dataset: h5py.Dataset) -> int:
+    if not dataset.chunks:
+        return 0
+    return math.prod(-(-size // side) for size, side in zip(dataset.shape, dataset.chunks, strict=True))
 
 
 def write(dataset: h5py.Dataset, array: Any, selection: Any = ...) -> None:
@@ -96,17 +118,31 @@ def write(dataset: h5py.Dataset, array: Any, selection: Any = ...) -> None:
         elif view.type_name != dataset.dtype.name:
             raise TypeError(f"the array holds {view.type_name}, and the dataset {dataset.dtype.name}; convert it first")
         else:
-            transfer(lib.h5zfp_write_in, dataset, slab, view, ELEMENTS[view.type_name])
+            _transfer(lib.h5zfp_write_in, dataset, slab, view, ELEMENTS[view.type_name])
 
 
-def _direct_slab(dataset: h5py.Dataset, selection: Any) -> Hyperslab | None:
-    """None unless this selects a hyperslab of numbers that the file stores as NumPy would."""
+def _transfer(function: Any, dataset: h5py.Dataset, slab: Hyperslab, view: View, element: Element) -> None:
+    array, _strides = array_of(view, element, slab)
+    interruptible(function, HDF5, dataset.id.id, slab.starts, slab.steps, slab.counts, array)
+
+
+def check_open(dataset: h5py.Dataset) -> None:
     if not isinstance(dataset, h5py.Dataset):
         raise TypeError(f"the dataset is a {type(dataset).__name__}, and not an h5py.Dataset")
     if not dataset.id.valid:
         raise ValueError("the dataset is not open; its file has been closed")
-    is_plain = dataset.dtype.name in ELEMENTS and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype)
-    return hyperslab(selection, dataset.shape) if is_plain and dataset.shape else None
+
+
+def holds_plain_numbers(dataset: h5py.Dataset) -> bool:
+    """Whether it has axes, and numbers that the file stores as NumPy would."""
+    dtype = dataset.dtype
+    return bool(dtype.name in ELEMENTS and dataset.id.get_type() == h5py.h5t.py_create(dtype) and dataset.shape)
+
+
+def _direct_slab(dataset: h5py.Dataset, selection: Any) -> Hyperslab | None:
+    """None unless this selects a hyperslab of plain numbers."""
+    check_open(dataset)
+    return hyperslab(selection, dataset.shape) if holds_plain_numbers(dataset) else None
 
 
 @contextlib.contextmanager
@@ -116,41 +152,3 @@ def _in_memory(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Iterator[h5py.Da
         raise TypeError(f"{dtype} values go only to and from NumPy arrays, and without device=, dtype= or out=")
     with h5py.File(io.BytesIO(), "w") as file:
         yield file.create_dataset("staged", (1, *shape), dtype.str)
-
-
-def _device_named(device: Any) -> tuple[bool, int | None]:
-    """Whether it is a CUDA device, and its ordinal if it gives one."""
-    found = re.fullmatch(r"cpu|(cuda)(?::(\d{1,4}))?", "cpu" if device is None else str(device).replace(" ", ""), re.I)
-    if not found:
-        raise ValueError(f"the device {device!r} is not 'cpu', 'cuda', or one such as 'cuda:1'")
-    return bool(found[1]), int(found[2]) if found[2] else None
-
-
-def _host_type(dtype: Any, element: Element) -> np.dtype[Any]:
-    """Keeps what the element leaves out: a byte order, or the bfloat16 that another package has given NumPy."""
-    with contextlib.suppress(TypeError, ValueError):
-        named: np.dtype[Any] = np.dtype(dtype)
-        if element.per_item == 1 and named.name == element.name:
-            return named
-    return element.storage
-
-
-def _check_out(view: View, shape: tuple[int, ...], element: Element) -> None:
-    if view.shape != shape:
-        raise ValueError(f"out has shape {view.shape}, and the result {shape}")
-    if view.type_name not in (element.array_type, element.storage.name):
-        raise TypeError(f"out holds {view.type_name}, and the result {element.array_type}; dtype= chooses that")
-    if view.read_only:
-        raise ValueError("out is read-only")
-    if all(shape) and any(stride == 0 and size > 1 for stride, size in zip(view.strides, shape, strict=True)):
-        raise ValueError("out is broadcast, so its items share their memory")
-    if element.per_item > 1 and shape and shape[-1] > 1 and view.strides[-1] != 1:
-        raise ValueError(f"for {element.name}, out must be contiguous along its last axis")
-
-
-def _check_device(view: View, device: Any) -> None:
-    on_cuda, ordinal = _device_named(device)
-    if device is not None and on_cuda != (view.stream is not None):
-        raise ValueError(f"out is on {'the CPU' if on_cuda else 'a GPU'}, and device is {device!r}")
-    if ordinal is not None and all(view.shape) and ordinal != view.ordinal():
-        raise ValueError(f"out is on cuda:{view.ordinal()}, and device is {device!r}")

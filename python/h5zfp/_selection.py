@@ -1,44 +1,60 @@
 """Turns an index, as h5py takes it, into a hyperslab."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+_ALL = slice(None)
+_INTEGERS = (int, np.integer)
 
-@dataclass(frozen=True)
-class Hyperslab:
+
+class Hyperslab(NamedTuple):
     """A range of cells along each axis of a dataset."""
 
-    ranges: list[range]
-    kept: list[bool]
-    """Whether each axis is one of the result's. An integer drops its axis."""
+    starts: list[int]
+    steps: list[int]
+    counts: list[int]
+    kept: list[int]
+    """The axes that the result has. An integer drops its axis."""
+    shape: tuple[int, ...]
+    """The result's."""
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(len(cells) for cells, kept in zip(self.ranges, self.kept, strict=True) if kept)
-
-    def spread(self, strides: tuple[int, ...]) -> list[int]:
+    def spread(self, strides: list[int]) -> list[int]:
         """The result's strides, as one for each axis of the dataset."""
-        remaining = iter(strides)
-        return [next(remaining) if kept else 0 for kept in self.kept]
+        spread = [0] * len(self.starts)
+        for axis, stride in zip(self.kept, strides, strict=True):
+            spread[axis] = stride
+        return spread
+
+
+def per_axis(selection: Any, rank: int) -> tuple[Any, ...]:
+    """One index for each axis, or more than that if there are too many."""
+    indices = selection if isinstance(selection, tuple) else (selection,)
+    for at, index in enumerate(indices):
+        if index is ...:
+            return indices[:at] + (_ALL,) * (rank + 1 - len(indices)) + indices[at + 1 :]
+    return indices + (_ALL,) * (rank - len(indices))
 
 
 def hyperslab(selection: Any, shape: tuple[int, ...]) -> Hyperslab | None:
     """None for all but valid slices, integers and an Ellipsis: h5py knows what else means, or what is wrong with it."""
-    indices = list(selection) if isinstance(selection, tuple) else [selection]
-    at = next((at for at, index in enumerate(indices) if index is ...), len(indices))
-    before, after = indices[:at], indices[at + 1 :]
-    if len(before) + len(after) > len(shape):
+    indices = per_axis(selection, len(shape))
+    if len(indices) > len(shape):
         return None
-    indices = [*before, *[slice(None)] * (len(shape) - len(before) - len(after)), *after]
-
-    ranges = []
-    for index, size in zip(indices, shape, strict=True):
-        if isinstance(index, slice) and (cells := range(size)[index]).step > 0:
-            ranges.append(range(cells.start, cells.stop, min(cells.step, size + 1)))
-        elif isinstance(index, int | np.integer) and not isinstance(index, bool) and -size <= int(index) < size:
-            ranges.append(range(int(index) % size, int(index) % size + 1))
+    starts, steps, counts, kept = [], [], [], []
+    for axis, index in enumerate(indices):
+        size = shape[axis]
+        if isinstance(index, slice):
+            start, stop, step = index.indices(size)
+            if step < 0:
+                return None
+            kept.append(axis)
+        elif isinstance(index, _INTEGERS) and not isinstance(index, bool) and -size <= int(index) < size:
+            start = int(index) % size
+            stop, step = start + 1, 1
         else:
             return None
-    return Hyperslab(ranges, [isinstance(index, slice) for index in indices])
+        starts.append(start)
+        steps.append(step if step <= size else 1)
+        counts.append((stop - start + step - 1) // step if stop > start else 0)
+    return Hyperslab(starts, steps, counts, kept, tuple([counts[axis] for axis in kept]))

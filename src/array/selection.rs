@@ -117,6 +117,40 @@ impl<V: Access> Selection<V> {
         })
     }
 
+    /// Cuts the selection where datasets that are joined along the first axis meet. `ends` has where
+    /// each of those ends. A piece comes with its dataset's number, and is counted from its start.
+    pub fn cut_joined(self, ends: &[usize]) -> impl Iterator<Item = (usize, Self)> {
+        let mut taken = 0;
+        std::iter::from_fn(move || {
+            let axis = self.axes[0];
+            let cell = (taken < axis.count).then(|| axis.cell(taken))?;
+            let number = ends.partition_point(|&end| end <= cell);
+            let first = number.checked_sub(1).map_or(0, |before| ends[before]);
+            let mut piece = Self { axes: self.axes.clone(), strides: self.strides.clone(), ..self };
+            piece.axes[0] = Axis { start: cell - first, count: axis.within(cell..ends[number]).len(), ..axis };
+            piece.offset += taken as isize * self.strides[0];
+            taken += piece.axes[0].count;
+            Some((number, piece))
+        })
+    }
+
+    /// Takes the first axis for a list of crops, and the others for each crop's. `starts` has where
+    /// each crop starts along each of those.
+    pub fn crops(self, starts: &[u64]) -> impl Iterator<Item = Self> {
+        let rank = self.axes.len() - 1;
+        assert_eq!(starts.len(), self.axes[0].count * rank);
+        starts.chunks(rank).zip(0..).map(move |(start, number)| Self {
+            axes: self.axes[1..]
+                .iter()
+                .zip(start)
+                .map(|(&axis, &start)| Axis { start: start as usize, ..axis })
+                .collect(),
+            strides: PerAxis::from_slice(&self.strides[1..]),
+            offset: self.offset + number * self.strides[0],
+            ..self
+        })
+    }
+
     /// Where a piece's box starts in the dataset.
     pub fn origin(&self, sides: &[usize]) -> PerAxis<u64> {
         self.axes.iter().zip(sides).map(|(axis, side)| (axis.start - axis.start % side) as u64).collect()

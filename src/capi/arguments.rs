@@ -12,8 +12,8 @@ use h5zfp::{Error, Result};
 use crate::required;
 
 const OWN_TYPE: c_int = 0;
-const HOST: c_int = 0;
-const CUDA: c_int = 1;
+pub(crate) const HOST: c_int = 0;
+pub(crate) const CUDA: c_int = 1;
 /// Asking Python whether to stop takes its lock, which a busy thread keeps for 5 ms.
 const MILLISECONDS_BETWEEN_QUESTIONS: u64 = 50;
 

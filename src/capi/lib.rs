@@ -10,6 +10,7 @@ mod linked;
 mod memory;
 mod plugin;
 mod properties;
+mod reader;
 mod status;
 
 use std::ffi::c_int;

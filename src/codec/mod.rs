@@ -11,7 +11,7 @@ pub use index::{BlockIndex, Survey};
 pub use job::{Content, Decoding, Encoding, Storage};
 pub use limits::{overflow_risk, safe_planes};
 pub use on_device::OnDevice;
-pub use stored::{Bytes, Needed, Stored};
+pub use stored::{Bytes, Lend, Needed, Stored};
 
 use crate::array::{Element, Window};
 use crate::format::{Header, Scalar};

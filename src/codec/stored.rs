@@ -14,9 +14,20 @@ use crate::{Error, Result};
 /// Reading this many bytes that are not needed costs less than another system call.
 const GAP_BYTES: usize = 2048;
 
+/// A file that is open, or can be opened again.
+pub trait Lend: Sync {
+    fn lend(&self, read: &mut dyn FnMut(&File) -> Result<()>) -> Result<()>;
+}
+
+impl Lend for File {
+    fn lend(&self, read: &mut dyn FnMut(&File) -> Result<()>) -> Result<()> {
+        read(self)
+    }
+}
+
 pub enum Bytes<'a> {
     File {
-        file: &'a File,
+        file: &'a dyn Lend,
         address: u64,
         length: usize,
     },
@@ -123,29 +134,47 @@ impl<'a> Stored<'a> {
     /// Copies the blocks that `window` touches into `buffer`, which stands for the chunk from byte
     /// `from` on. [`Self::needed`] must have an answer.
     pub fn copy_blocks(&self, header: &Header, window: &Window, from: usize, buffer: &mut [u8]) -> Result<()> {
-        let mut copy = |bytes: Range<usize>| self.copy(bytes.start, &mut buffer[bytes.start - from..bytes.end - from]);
-        let mut pending: Option<Range<usize>> = None;
-        for bytes in window.block_runs(&header.shape).filter_map(|run| self.bytes_of(header, run)) {
-            match &mut pending {
-                Some(pending) if bytes.start <= pending.end + GAP_BYTES => pending.end = bytes.end,
-                _ => pending.replace(bytes).map_or(Ok(()), &mut copy)?,
+        let mut runs = window.block_runs(&header.shape).filter_map(|run| self.bytes_of(header, run)).peekable();
+        let merged = std::iter::from_fn(|| {
+            let mut bytes = runs.next()?;
+            while let Some(next) = runs.next_if(|next| next.start <= bytes.end + GAP_BYTES) {
+                bytes.end = next.end;
             }
-        }
-        pending.map_or(Ok(()), copy)
+            Some(bytes)
+        });
+        self.copy_ranges(merged, from, buffer)
     }
 
     /// Fills `buffer` with the chunk's bytes from byte `from` on.
     pub fn copy(&self, from: usize, buffer: &mut [u8]) -> Result<()> {
+        if buffer.is_empty() {
+            return Ok(());
+        }
+        self.copy_ranges(std::iter::once(from..from + buffer.len()), from, buffer)
+    }
+
+    /// `buffer` stands for the chunk from byte `from` on.
+    fn copy_ranges(
+        &self,
+        mut ranges: impl Iterator<Item = Range<usize>>,
+        from: usize,
+        buffer: &mut [u8],
+    ) -> Result<()> {
+        let place = |range: &Range<usize>| range.start - from..range.end - from;
         match self.bytes {
             Bytes::Device(_) => unreachable!("the engine sends chunks on a device to that device"),
-            Bytes::Host(ref bytes) => buffer.copy_from_slice(&bytes[from..][..buffer.len()]),
-            Bytes::File { file, address, .. } => {
-                file.read_exact_at(buffer, address.saturating_add(from as u64)).map_err(|error| {
-                    Error::of_file(format_args!("read the chunk at byte {address} of the file"), &error)
-                })?
+            Bytes::Host(ref bytes) => {
+                ranges.for_each(|range| buffer[place(&range)].copy_from_slice(&bytes[range]));
+                Ok(())
             }
+            Bytes::File { file, address, .. } => file.lend(&mut |file| {
+                let read =
+                    |range| file.read_exact_at(&mut buffer[place(&range)], address.saturating_add(range.start as u64));
+                let failed =
+                    |error| Error::of_file(format_args!("read the chunk at byte {address} of the file"), &error);
+                ranges.try_for_each(read).map_err(failed)
+            }),
         }
-        Ok(())
     }
 
     /// The length without its checksum of `chunk`, a whole copy of this one, if that is right.

@@ -2,16 +2,14 @@
 //! HDF5's filter pipeline, many chunks at a time.
 
 mod chunks;
-#[cfg(feature = "hdf5")]
-pub(crate) mod metno;
 mod plain;
 mod read;
 mod request;
 mod write;
 
-use chunks::ZfpChunks;
-pub use request::RawArray;
-use request::check_axes;
+pub use chunks::{ZfpChunks, fill_at};
+pub use read::fault_in;
+pub use request::{RawArray, check_axes};
 
 use crate::Result;
 use crate::array::{Axis, Element, PerAxis};

@@ -89,7 +89,7 @@ impl Plan<'_> {
         Self {
             workers,
             threads: if workers == 1 { threads } else { 1 },
-            jobs: jobs.div_ceil(workers).min(ample / chunk_bytes).clamp(1, MOST_JOBS),
+            jobs: jobs.div_ceil(workers).min(ample / job_bytes).clamp(1, MOST_JOBS),
             bytes: budget / workers / (QUEUED + 1),
             queued: QUEUED,
             ..Self::one_batch()

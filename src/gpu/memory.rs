@@ -90,7 +90,7 @@ impl DeviceArray {
         device.with_context(|| match unsafe { result::malloc_sync(bytes.max(1).next_multiple_of(4)) } {
             Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => {
                 let free = result::mem_get_info()?.0;
-                Err(Error::Gpu(format!("out of memory: the array takes {bytes} bytes, and {free} are free")))
+                Err(Error::Gpu(format!("out of memory: {bytes} bytes are needed, and {free} are free")))
             }
             address => Ok(Self { device, address: address? }),
         })

@@ -74,6 +74,7 @@ functions! {
     H5Fget_create_plist(Hid) -> Hid;
     H5Fget_intent(Hid, *mut c_uint) -> c_int;
     H5Fget_mpi_atomicity(Hid, *mut c_void) -> c_int;
+    H5Fget_name(Hid, *mut c_char, usize) -> isize;
     H5Fget_vfd_handle(Hid, Hid, *mut *mut c_void) -> c_int;
     H5Idec_ref(Hid) -> c_int;
     H5Iget_file_id(Hid) -> Hid;

@@ -2,6 +2,9 @@
 //!
 //! HDF5 checks the ids that it is given, so only the pointers in these calls need vouching for.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 use std::ptr::{null, null_mut};
 
 use super::api::{DEFAULT, Owned, h5call};
@@ -111,6 +114,17 @@ impl<'a> Dataset<'a> {
     pub(super) fn file(&self) -> Result<Owned<'a>> {
         // SAFETY: no pointers.
         Ok(Owned(self.api, unsafe { h5call!(self.api, H5Iget_file_id(self.id)) }?))
+    }
+
+    /// The name that the file was opened by.
+    pub fn file_name(&self) -> Result<PathBuf> {
+        // SAFETY: with no buffer, HDF5 only gives the length.
+        let length = unsafe { h5call!(self.api, H5Fget_name(self.id, null_mut(), 0)) }? as usize;
+        let mut name = vec![0u8; length + 1];
+        // SAFETY: the size is that of the buffer.
+        unsafe { h5call!(self.api, H5Fget_name(self.id, name.as_mut_ptr().cast(), name.len())) }?;
+        name.truncate(length);
+        Ok(OsString::from_vec(name).into())
     }
 
     /// The flags that the file was opened with: 0 for plain reading.

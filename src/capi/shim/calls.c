@@ -71,9 +71,6 @@ int h5zfp_set_missing_uint64(hid_t dcpl, uint64_t value) {
 
 int h5zfp_get_mode(hid_t dataset, h5zfp_mode *mode) { return h5zfp_get_mode_in(h5zfp_linked_hdf5(), dataset, mode); }
 
-/* Before HDF5 1.14, hsize_t is unsigned long long, which has the same 64 bits. */
-static const uint64_t *as_uint64(const hsize_t *list) { return (const uint64_t *)list; }
-
 int h5zfp_read(hid_t dataset, const hsize_t *start, const hsize_t *step, const hsize_t *count,
                const h5zfp_array *array) {
   return h5zfp_read_in(h5zfp_linked_hdf5(), dataset, as_uint64(start), as_uint64(step), as_uint64(count), array, NULL);

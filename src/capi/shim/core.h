@@ -23,6 +23,9 @@ int h5zfp_write_in(const h5zfp_hdf5 *hdf5, int64_t dataset, const uint64_t *star
                    const uint64_t *count, const h5zfp_array *array, int (*should_stop)(void));
 int h5zfp_refuse(const char *cause);
 
+/* Before HDF5 1.14, hsize_t is unsigned long long, which has the same 64 bits. */
+static inline const uint64_t *as_uint64(const hsize_t *list) { return (const uint64_t *)list; }
+
 /* The HDF5 that the shim is linked with. */
 __attribute__((visibility("hidden"))) const h5zfp_hdf5 *h5zfp_linked_hdf5(void);
 

@@ -35,6 +35,7 @@ static const struct {
     SYMBOL(H5Fget_access_plist),
     SYMBOL(H5Fget_create_plist),
     SYMBOL(H5Fget_intent),
+    SYMBOL(H5Fget_name),
     SYMBOL(H5Fget_vfd_handle),
     SYMBOL(H5Idec_ref),
     SYMBOL(H5Iget_file_id),

@@ -5,16 +5,18 @@ use std::sync::LazyLock;
 
 use hdf5_metno::sync::sync;
 use hdf5_metno::{Dataset, DatasetBuilder, Hyperslab, Selection, SliceOrIndex};
-use ndarray::{ArrayD, ArrayViewD, ArrayViewMutD};
+use ndarray::{ArrayD, ArrayView2, ArrayViewD, ArrayViewMutD};
 
-use super::{Call, RawArray};
 use crate::array::{Axis, Element, PerAxis};
+use crate::dataset::{Call, RawArray};
 use crate::engine::ShouldStop;
 use crate::error::refuse;
+use crate::error::shielded;
 use crate::format::{FILTER_ID, Mode, Request};
+use crate::gpu::Device;
 use crate::hdf5::{self, Api};
 use crate::platform::StandardFloats;
-use crate::{Error, Result};
+use crate::{Error, Result, reader};
 
 static API: LazyLock<Api> = LazyLock::new(|| Api::containing(hdf5_sys::h5::H5open as *const () as usize));
 
@@ -79,6 +81,82 @@ pub fn write<T: Value>(
     })
 }
 
+/// Many small reads of a ZFP dataset in a read-only file.
+///
+/// It lists the chunks once, and then needs neither HDF5 nor its lock. It outlives the file's
+/// handle, and any number of threads may share it. A read fails if the file has changed since.
+pub struct Reader(reader::Reader);
+
+impl Reader {
+    /// Lists the dataset's chunks. Its filters must be ZFP alone, or ZFP and then fletcher32.
+    pub fn new(dataset: &Dataset) -> Result<Self> {
+        with_opened(dataset, reader::Reader::open).map(Self)
+    }
+
+    /// Joins another dataset to the end of the first axis. Its type and other axes must be the same.
+    pub fn append(&mut self, dataset: &Dataset) -> Result<()> {
+        with_opened(dataset, |dataset| self.0.append(dataset))
+    }
+
+    /// Loads the compressed chunks into the host's memory.
+    pub fn keep_on_host(&mut self) -> Result<()> {
+        shielded(|| self.0.keep(None, &mut |_, _| Ok(())))
+    }
+
+    /// Loads the compressed chunks into the memory of the GPU with this CUDA ordinal.
+    pub fn keep_on_gpu(&mut self, ordinal: usize) -> Result<()> {
+        shielded(|| self.0.keep(Some(Device::get(ordinal)?), &mut |_, _| Ok(())))
+    }
+
+    /// The shape of all its datasets together.
+    pub fn shape(&self) -> &[usize] {
+        self.0.shape()
+    }
+
+    /// The memory that kept chunks and block indices take.
+    pub fn held_bytes(&self) -> usize {
+        self.0.held_bytes()
+    }
+
+    /// As [`read`].
+    pub fn read<T: Value>(&self, selection: impl TryInto<Selection, Error: Display>) -> Result<ArrayD<T>> {
+        let selection: Selection = selection.try_into().map_err(refused)?;
+        let mut array = ArrayD::default(selection.out_shape(self.shape()).map_err(refused)?);
+        self.read_into(selection, array.view_mut()).map(|()| array)
+    }
+
+    /// As [`read_into`].
+    pub fn read_into<T: Value>(
+        &self,
+        selection: impl TryInto<Selection, Error: Display>,
+        mut array: ArrayViewMutD<T>,
+    ) -> Result<()> {
+        let address = array.as_mut_ptr() as usize;
+        let (axes, array) = describe(self.shape(), selection.try_into().map_err(refused)?, address, &array.view())?;
+        // SAFETY: the array is ours alone, and `describe` has checked its shape.
+        shielded(|| unsafe { self.0.read(axes, &array, ShouldStop(None)) })
+    }
+
+    /// Fills `batch[i]` with the box that starts at row `i` of `starts`.
+    pub fn crops<T: Value>(&self, starts: ArrayView2<u64>, mut batch: ArrayViewMutD<T>) -> Result<()> {
+        if batch.ndim() != starts.ncols() + 1 || batch.shape()[0] != starts.nrows() {
+            refuse!("starts of shape {:?} do not fit a batch of shape {:?}", starts.shape(), batch.shape());
+        }
+        let (address, strides) = (batch.as_mut_ptr() as usize, Some(PerAxis::from_slice(batch.strides())));
+        let array = RawArray { address, element: Some(T::ELEMENT), strides, stream: None };
+        let starts: Vec<u64> = starts.iter().copied().collect();
+        // SAFETY: the batch is ours alone, and has a box of that shape for each start.
+        shielded(|| unsafe { self.0.crops(&starts, &batch.shape()[1..], &array, ShouldStop(None)) })
+    }
+}
+
+/// Runs `action` under hdf5-metno's lock.
+fn with_opened<T>(dataset: &Dataset, action: impl FnOnce(&hdf5::Dataset) -> Result<T>) -> Result<T> {
+    let _floats = StandardFloats::enter();
+    register()?;
+    sync(|| action(&hdf5::Dataset::open(&API, dataset.id())?))
+}
+
 fn refused(error: impl Display) -> Error {
     Error::Refused(error.to_string())
 }
@@ -90,11 +168,8 @@ fn call<T: Value>(
     array: &ArrayViewD<T>,
     run: impl FnOnce(Call) -> Result<()>,
 ) -> Result<()> {
-    let _floats = StandardFloats::enter();
-    register()?;
-    sync(|| {
-        let (axes, array) = describe(&dataset.shape(), selection, address, array)?;
-        let dataset = &hdf5::Dataset::open(&API, dataset.id())?;
+    with_opened(dataset, |dataset| {
+        let (axes, array) = describe(&dataset.shape, selection, address, array)?;
         run(Call { dataset, axes, array, should_stop: ShouldStop(None) })
     })
 }

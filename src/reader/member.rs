@@ -1,0 +1,136 @@
+//! One dataset of a reader: where its chunks lie, and what has been found out about them.
+#![forbid(unsafe_code)]
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use once_cell::race::OnceBox;
+
+use super::file::{Named, Source};
+use crate::array::{Axis, PerAxis, Window};
+use crate::codec::{BlockIndex, Bytes, Content, Survey};
+use crate::cpu::{self, Scratch};
+use crate::dataset::{ZfpChunks, fill_at};
+use crate::error::refuse;
+use crate::hdf5::{Dataset, Extent};
+use crate::settings::settings;
+use crate::{Error, Result};
+
+/// What the surveys of all readers in this process take. The first to come are kept: crops are
+/// random, so no others would be used more.
+static SURVEY_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+pub struct Member {
+    pub chunks: ZfpChunks,
+    pub shape: PerAxis<usize>,
+    /// The chunks that are stored, by ascending number. A *slot* is a place in this list.
+    pub extents: Vec<Extent>,
+    /// The value of all others.
+    pub fill: [u8; 8],
+    pub source: Source,
+    /// One for each slot. They take no lock, which a forked child could inherit held.
+    surveys: Vec<OnceBox<Survey>>,
+}
+
+impl Member {
+    pub fn new(
+        chunks: ZfpChunks,
+        shape: PerAxis<usize>,
+        extents: Vec<Extent>,
+        fill: [u8; 8],
+        source: Source,
+    ) -> Result<Self> {
+        let mut surveys = Vec::new();
+        surveys.try_reserve_exact(extents.len()).map_err(|_| Error::Memory(size_of::<usize>() * extents.len()))?;
+        surveys.resize_with(extents.len(), OnceBox::new);
+        Ok(Self { chunks, shape, extents, fill, source, surveys })
+    }
+
+    /// Lists a dataset's chunks. If it `borrows` HDF5's descriptor, it must not outlive the dataset.
+    pub fn list(dataset: &Dataset, borrows: bool) -> Result<Self> {
+        if dataset.is_writable()? {
+            refuse!("a reader needs a file that is open for reading only, since a writer may move its chunks");
+        }
+        let Some(chunks) = ZfpChunks::of(dataset)? else {
+            refuse!("the dataset cannot be read directly: its filters are not ZFP alone, or ZFP and then fletcher32");
+        };
+        let Some(descriptor) = dataset.descriptor()? else {
+            refuse!(
+                "the dataset cannot be read directly: HDF5 gives no true addresses under SWMR or another driver than \
+                 the default, for a lone unlimited axis that is not the first, or, before 1.14.6, after a user block"
+            );
+        };
+        let source = if borrows {
+            Source::Borrowed(descriptor)
+        } else {
+            Source::Named(Named::of(&dataset.file_name()?, &descriptor)?)
+        };
+        let extents = dataset.extents()?;
+        let first_absent = extents.iter().enumerate().take_while(|(slot, extent)| extent.number == *slot).count();
+        let fill = if first_absent < dataset.chunk_count() {
+            fill_at(dataset, &dataset.chunk_origin(first_absent))?
+        } else {
+            [0; 8]
+        };
+        Self::new(chunks, PerAxis::from_slice(&dataset.shape), extents, fill, source)
+    }
+
+    /// The slot of the chunk in which these axes start, if it is stored.
+    pub fn slot(&self, axes: &[Axis]) -> Option<usize> {
+        let mut number = 0;
+        for ((axis, size), &side) in axes.iter().zip(&self.shape).zip(&self.chunks.sides) {
+            number = number * size.div_ceil(side) + axis.start / side;
+        }
+        match self.extents.get(number) {
+            Some(extent) if extent.number == number => Some(number),
+            _ => self.extents.binary_search_by_key(&number, |extent| extent.number).ok(),
+        }
+    }
+
+    /// A chunk as it lies in the file.
+    pub fn content(&self, slot: usize) -> Content<'_> {
+        let Extent { address, bytes: length, skipped, .. } = self.extents[slot];
+        self.chunks.content(Bytes::File { file: &self.source, address, length }, skipped, self.surveys[slot].get())
+    }
+
+    /// Whether reading this window should start with a survey, so that later reads cost only their
+    /// own blocks. A window of the whole chunk gains nothing by one.
+    pub fn wants_survey(&self, slot: usize, window: &Window) -> bool {
+        let storage = &self.chunks.storage;
+        self.surveys[slot].get().is_none()
+            && (storage.has_checksum || !storage.codec.is_fixed_rate())
+            && matches!(self.source, Source::Named(_))
+            && window.blocks() < storage.codec.header.shape.blocks()
+    }
+
+    /// Surveys a chunk, if `H5ZFP_MEMORY` has room for the result.
+    pub fn survey(&self, slot: usize) -> Result<()> {
+        let (Content::Coded(stored), bytes) = (self.content(slot), self.survey_bytes()) else { return Ok(()) };
+        let with_this = |taken: usize| Some(taken + bytes).filter(|&total| total <= settings().memory);
+        if SURVEY_BYTES.try_update(Relaxed, Relaxed, with_this).is_err() {
+            return Ok(());
+        }
+        let survey = cpu::survey(&self.chunks.storage.codec, &stored, &mut Scratch::default());
+        let is_kept = survey.map(|survey| self.surveys[slot].set(Box::new(survey)).is_ok());
+        if is_kept != Ok(true) {
+            SURVEY_BYTES.fetch_sub(bytes, Relaxed);
+        }
+        is_kept.map(drop)
+    }
+
+    /// The memory that one chunk's survey takes.
+    pub fn survey_bytes(&self) -> usize {
+        let codec = &self.chunks.storage.codec;
+        size_of::<Survey>() + if codec.is_fixed_rate() { 0 } else { BlockIndex::bytes_for(codec.header.shape.blocks()) }
+    }
+
+    /// The memory that its surveys take now.
+    pub fn surveyed_bytes(&self) -> usize {
+        self.surveys.iter().filter(|survey| survey.get().is_some()).count() * self.survey_bytes()
+    }
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        SURVEY_BYTES.fetch_sub(self.surveyed_bytes(), Relaxed);
+    }
+}
