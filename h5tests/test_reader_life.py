@@ -1,5 +1,6 @@
 """A `Reader` among threads, processes and changing files, and what it takes of the machine."""
 
+import gc
 import os
 import pickle
 import shutil
@@ -36,6 +37,8 @@ def test_threads_read_while_another_holds_h5pys_lock(path, values):
             np.array_equal(reader[at : at + 9, row, 50:70], values[at : at + 9, row, 50:70]) for row in range(64)
         )
 
+    # Freeing an h5py object takes the lock, on whichever thread collects the garbage of earlier tests.
+    gc.collect()
     with ThreadPoolExecutor(4) as threads, phil:
         assert list(threads.map(crop, range(4), timeout=60)) == [True] * 4
 
