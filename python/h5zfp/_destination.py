@@ -10,7 +10,7 @@ import numpy as np
 
 from ._device_array import allocate
 from ._dlpack import THREAD_STREAM
-from ._elements import Element, element_named
+from ._elements import Element, element_named, name_of
 from ._view import View, is_array, view_of
 
 
@@ -52,7 +52,7 @@ def _host_type(dtype: Any, element: Element) -> np.dtype[Any]:
     """Keeps what the element leaves out: a byte order, or the bfloat16 that another package has given NumPy."""
     with contextlib.suppress(TypeError, ValueError):
         named: np.dtype[Any] = np.dtype(dtype)
-        if element.per_item == 1 and named.name == element.name:
+        if element.per_item == 1 and name_of(named) == element.name:
             return named
     return element.storage
 
@@ -60,7 +60,7 @@ def _host_type(dtype: Any, element: Element) -> np.dtype[Any]:
 def _check_out(view: View, shape: tuple[int, ...], element: Element) -> None:
     if view.shape != shape:
         raise ValueError(f"out has shape {view.shape}, and the result {shape}")
-    if view.type_name not in (element.array_type, element.storage.name):
+    if view.type_name not in (element.array_type, name_of(element.storage)):
         raise TypeError(f"out holds {view.type_name}, and the result {element.array_type}; dtype= chooses that")
     if view.read_only:
         raise ValueError("out is read-only")

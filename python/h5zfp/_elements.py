@@ -1,6 +1,7 @@
 """The types that direct reads and writes store."""
 
 import contextlib
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,9 +39,15 @@ ELEMENTS = {
 }
 
 
+@functools.cache
+def name_of(dtype: np.dtype[Any]) -> str:
+    """NumPy works this out anew each time, which takes as long as a small read."""
+    return dtype.name
+
+
 def element_named(dtype: Any) -> Element:
     """Takes a name, anything that `np.dtype` takes, or a PyTorch type."""
-    name = str(dtype).strip().lower().removeprefix("torch.")
+    name = name_of(dtype) if isinstance(dtype, np.dtype) else str(dtype).strip().lower().removeprefix("torch.")
     if name not in ELEMENTS:
         with contextlib.suppress(TypeError, ValueError):
             name = np.dtype(dtype).name

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from . import _dlpack
+from ._elements import name_of
 from ._library import check, ffi, lib
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class View:
     address: int
     shape: tuple[int, ...]
@@ -42,7 +43,7 @@ def view_of(array: Any) -> View:
         if not array.flags.aligned:
             raise ValueError(f"the array's items are not aligned for {array.dtype.name}")
         strides = tuple(stride // max(array.itemsize, 1) for stride in array.strides)
-        return View(array.ctypes.data, array.shape, strides, array.dtype.name, not array.flags.writeable, array)
+        return View(array.ctypes.data, array.shape, strides, name_of(array.dtype), not array.flags.writeable, array)
     # DLPack comes first: it has bfloat16, and PyTorch's other interface names no stream.
     return _from_dlpack(array) if hasattr(array, "__dlpack__") else _from_interface(array)
 
@@ -84,7 +85,9 @@ def _from_interface(array: Any) -> View:
     if interface.get("mask") is not None or not dtype.isnative or any(step % dtype.itemsize for step in byte_strides):
         raise ValueError("the device array is masked, byte-swapped or not aligned")
     strides = tuple(step // dtype.itemsize for step in byte_strides) or _dense(shape)
-    return View(address, shape, strides, dtype.name, read_only, array, interface.get("stream") or _dlpack.LEGACY_STREAM)
+    return View(
+        address, shape, strides, name_of(dtype), read_only, array, interface.get("stream") or _dlpack.LEGACY_STREAM
+    )
 
 
 def _dense(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -98,7 +98,8 @@ impl<V: Access> Selection<V> {
         let mut next: Option<PerAxis<usize>> = Some(smallvec![0; self.axes.len()]);
         std::iter::from_fn(move || {
             let numbers = next.as_mut()?;
-            let mut piece = Self { axes: self.axes.clone(), strides: self.strides.clone(), ..self };
+            let mut piece =
+                Self { axes: PerAxis::from_slice(&self.axes), strides: PerAxis::from_slice(&self.strides), ..self };
             for (at, axis) in piece.axes.iter_mut().enumerate() {
                 let start = axis.cell(numbers[at]);
                 let end_of_box = start - start % sides[at] + sides[at];
@@ -126,7 +127,8 @@ impl<V: Access> Selection<V> {
             let cell = (taken < axis.count).then(|| axis.cell(taken))?;
             let number = ends.partition_point(|&end| end <= cell);
             let first = number.checked_sub(1).map_or(0, |before| ends[before]);
-            let mut piece = Self { axes: self.axes.clone(), strides: self.strides.clone(), ..self };
+            let mut piece =
+                Self { axes: PerAxis::from_slice(&self.axes), strides: PerAxis::from_slice(&self.strides), ..self };
             piece.axes[0] = Axis { start: cell - first, count: axis.within(cell..ends[number]).len(), ..axis };
             piece.offset += taken as isize * self.strides[0];
             taken += piece.axes[0].count;
@@ -170,6 +172,66 @@ impl<V: Access> Selection<V> {
         // SAFETY: the layout has cells of this selection only, which is given up here, and `cut`
         // gives each cell to one piece.
         (window, unsafe { V::new(layout) })
+    }
+
+    /// [`Self::cut`] and [`Self::into_view`] in one, at a third of the cost, which counts for a batch
+    /// of crops. `visit` also gets the C-order number of the piece's box, in a `grid` of so many.
+    pub fn for_each_view(
+        self,
+        sides: &[usize],
+        grid: &[usize],
+        mut visit: impl FnMut(usize, Window, V) -> Result<()>,
+    ) -> Result<()> {
+        let Self { memory, element, base, offset, .. } = self;
+        let layout = Layout { offset, strides: [0; 4], ..Layout::dense(memory, base, element, [1; 4]) };
+        let long_axes = sides.iter().filter(|&&side| side > 1).count();
+        let mut walk = Walk { selection: &self, sides, grid, window: Window([Axis::whole(1); 4]), layout };
+        walk.along(0, long_axes, 0, &mut visit)
+    }
+}
+
+/// Nested loops over a selection's pieces, one for each axis. Each sets its own axis of the piece.
+struct Walk<'a, V> {
+    selection: &'a Selection<V>,
+    sides: &'a [usize],
+    grid: &'a [usize],
+    window: Window,
+    layout: Layout,
+}
+
+impl<V: Access> Walk<'_, V> {
+    /// Runs the loops from axis `at` on, of which `long_axes` have a place in the window.
+    fn along(
+        &mut self,
+        at: usize,
+        long_axes: usize,
+        outer_box: usize,
+        visit: &mut impl FnMut(usize, Window, V) -> Result<()>,
+    ) -> Result<()> {
+        let (axis, stride, side) = (self.selection.axes[at], self.selection.strides[at], self.sides[at]);
+        let later_long_axes = long_axes - usize::from(side > 1);
+        let first_offset = self.layout.offset;
+        let mut taken = 0;
+        while taken < axis.count {
+            let cell = axis.cell(taken);
+            let (own_box, start) = (cell / side, cell % side);
+            let count = axis.within(cell..cell - start + side).len();
+            if side > 1 {
+                self.window.0[later_long_axes] = Axis { start, count, ..axis };
+                self.layout.counts[later_long_axes] = count;
+                self.layout.strides[later_long_axes] = stride;
+            }
+            self.layout.offset = first_offset + taken as isize * stride;
+            let number = outer_box * self.grid[at] + own_box;
+            if at + 1 < self.sides.len() {
+                self.along(at + 1, later_long_axes, number, visit)?;
+            } else {
+                // SAFETY: the selection has been given up, and each of its cells goes to one piece.
+                visit(number, self.window, unsafe { V::new(self.layout) })?;
+            }
+            taken += count;
+        }
+        Ok(())
     }
 }
 

@@ -86,20 +86,27 @@ impl Decoding<'_> {
     }
 
     /// Whether one launch can take both jobs.
+    #[inline]
     pub fn is_like(&self, other: &Self) -> bool {
-        let source = |job: &Self| (job.content.coded().is_some(), job.content.memory(), job.needs_scan());
-        let steps = |job: &Self| job.window.0.map(|axis| axis.step);
-        let array = |job: &Self| (job.into.memory, job.into.element, job.into.strides);
+        let is_same_source = match (&self.content, &other.content) {
+            (Content::Coded(own), Content::Coded(theirs)) => {
+                self.content.memory() == other.content.memory() && own.index().is_some() == theirs.index().is_some()
+            }
+            (own, theirs) => own.coded().is_none() && theirs.coded().is_none(),
+        };
+        let is_same_along = |at: usize| {
+            self.window.0[at].step == other.window.0[at].step && self.into.strides[at] == other.into.strides[at]
+        };
         // Only the decoder itself takes an address for each job.
         let has_own_address = self.is_direct() && self.content.coded().is_some();
         (std::ptr::eq(self.storage, other.storage) || self.storage == other.storage)
-            && source(self) == source(other)
-            && steps(self) == steps(other)
-            && array(self) == array(other)
+            && is_same_source
+            && (0..4).all(is_same_along)
+            && (self.into.memory, self.into.element) == (other.into.memory, other.into.element)
             && (has_own_address || self.into.base == other.into.base)
     }
 
-    /// Panics unless the window lies in the chunk and fits the array. Backends rely on it.
+    /// Panics unless the window lies in the chunk and fits the array. A launch relies on it.
     pub fn check(&self) {
         let header = &self.storage.codec.header;
         assert!(self.window.fits(header.shape.size()) && self.window.counts() == self.into.counts);

@@ -19,7 +19,6 @@ pub fn decode<'a>(plan: &Plan, jobs: impl Iterator<Item = Result<Decoding<'a>>>)
 }
 
 fn decode_batch(mut batch: &mut [Decoding], threads: usize, scratch: &mut Scratch) -> Result<()> {
-    batch.iter().for_each(Decoding::check);
     while !batch.is_empty() {
         let count = gather_alike(batch);
         let (group, rest) = batch.split_at_mut(count);
@@ -56,7 +55,10 @@ fn decode_group(jobs: &mut [Decoding], threads: usize, scratch: &mut Scratch) ->
         (Memory::Device(ordinal), _) | (_, Memory::Device(ordinal)) => Some(Device::get(ordinal)?),
         (Memory::Host, Memory::Host) => None,
     };
-    let useful_threads = jobs.iter().map(|job| cpu::threads_for(job, threads)).max().unwrap_or(1);
+    let useful_threads = match device {
+        Some(_) => threads,
+        None => jobs.iter().map(|job| cpu::threads_for(job, threads)).max().unwrap_or(1),
+    };
     let mut run = |route| {
         match route {
             Route::Core => cpu::decode(jobs, 1, scratch)?,

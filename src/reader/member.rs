@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use once_cell::race::OnceBox;
 
 use super::file::{Named, Source};
-use crate::array::{Axis, PerAxis, Window};
+use crate::array::{PerAxis, Window};
 use crate::codec::{BlockIndex, Bytes, Content, Survey};
 use crate::cpu::{self, Scratch};
 use crate::dataset::{ZfpChunks, fill_at};
@@ -22,6 +22,8 @@ static SURVEY_BYTES: AtomicUsize = AtomicUsize::new(0);
 pub struct Member {
     pub chunks: ZfpChunks,
     pub shape: PerAxis<usize>,
+    /// How many chunks there are along each axis.
+    pub grid: PerAxis<usize>,
     /// The chunks that are stored, by ascending number. A *slot* is a place in this list.
     pub extents: Vec<Extent>,
     /// The value of all others.
@@ -42,7 +44,8 @@ impl Member {
         let mut surveys = Vec::new();
         surveys.try_reserve_exact(extents.len()).map_err(|_| Error::Memory(size_of::<usize>() * extents.len()))?;
         surveys.resize_with(extents.len(), OnceBox::new);
-        Ok(Self { chunks, shape, extents, fill, source, surveys })
+        let grid = shape.iter().zip(&chunks.sides).map(|(size, &side)| size.div_ceil(side)).collect();
+        Ok(Self { chunks, shape, grid, extents, fill, source, surveys })
     }
 
     /// Lists a dataset's chunks. If it `borrows` HDF5's descriptor, it must not outlive the dataset.
@@ -74,12 +77,8 @@ impl Member {
         Self::new(chunks, PerAxis::from_slice(&dataset.shape), extents, fill, source)
     }
 
-    /// The slot of the chunk in which these axes start, if it is stored.
-    pub fn slot(&self, axes: &[Axis]) -> Option<usize> {
-        let mut number = 0;
-        for ((axis, size), &side) in axes.iter().zip(&self.shape).zip(&self.chunks.sides) {
-            number = number * size.div_ceil(side) + axis.start / side;
-        }
+    /// The slot of the chunk with this number, if it is stored.
+    pub fn slot(&self, number: usize) -> Option<usize> {
         match self.extents.get(number) {
             Some(extent) if extent.number == number => Some(number),
             _ => self.extents.binary_search_by_key(&number, |extent| extent.number).ok(),

@@ -153,9 +153,7 @@ impl Reader {
     ) -> Result<()> {
         for selection in selections {
             for (number, within_member) in selection.cut_joined(&self.ends) {
-                for piece in within_member.cut(&self.members[number].chunks.sides) {
-                    round.add(number, piece)?;
-                }
+                round.add(number, within_member)?;
             }
         }
         round.run()

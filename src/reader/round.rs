@@ -34,16 +34,16 @@ impl<'a> Round<'a> {
         Self { reader, pieces: Vec::new(), is_one_batch, should_stop }
     }
 
-    /// Adds cells that lie in one chunk of the member with this number.
+    /// Adds cells of the member with this number.
     pub fn add(&mut self, member: usize, cells: Selection<ViewMut<'a>>) -> Result<()> {
-        if self.pieces.len() == MOST_PIECES {
-            self.run()?;
-        }
         let own = &self.reader.members[member];
-        let slot = own.slot(cells.axes());
-        let (window, into) = cells.into_view(&own.chunks.sides);
-        self.pieces.push(Piece { member, slot, window, into });
-        Ok(())
+        cells.for_each_view(&own.chunks.sides, &own.grid, |chunk, window, into| {
+            if self.pieces.len() == MOST_PIECES {
+                self.run()?;
+            }
+            self.pieces.push(Piece { member, slot: own.slot(chunk), window, into });
+            Ok(())
+        })
     }
 
     /// Decodes the pieces so far. Their files are checked both before and after.
