@@ -134,7 +134,7 @@ def test_a_wrong_device_or_device_array(gpu, dataset):
 
 @on_gpu
 def test_an_array_too_large_for_the_device(gpu, dataset, other):
-    with h5py.File(other, "w") as file, pytest.raises(h5zfp.GpuError, match=f"the array takes {4 << 42} bytes"):
+    with h5py.File(other, "w") as file, pytest.raises(h5zfp.GpuError, match=f"{4 << 42} bytes are needed"):
         h5zfp.read(file.create_dataset("v", (1 << 14,) * 3, "f4", chunks=(64,) * 3, **Zfp(rate=8)), device="cuda")
     assert files.same_bits(cuda.download(h5zfp.read(dataset, device="cuda")), dataset[...])
 
