@@ -10,9 +10,13 @@ Importing this package makes h5py, netCDF4 and PyTables read and write ZFP datas
 
 import os as _os
 
+from ._accelerate import accelerate
+from ._appender import Appender
 from ._backend import get_backend, set_backend, stats
+from ._chunks_for import chunks_for
 from ._device_array import DeviceArray
 from ._direct import read, write
+from ._encoding import encoding
 from ._info import info
 from ._library import DamagedError, GpuError
 from ._plugin import PLUGIN_PATH, register
@@ -22,11 +26,15 @@ from ._zfp import FILTER_ID, Zfp
 __all__ = [
     "FILTER_ID",
     "PLUGIN_PATH",
+    "Appender",
     "DamagedError",
     "DeviceArray",
     "GpuError",
     "Reader",
     "Zfp",
+    "accelerate",
+    "chunks_for",
+    "encoding",
     "get_backend",
     "info",
     "read",

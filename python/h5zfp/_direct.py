@@ -79,7 +79,7 @@ def _listed(dataset: h5py.Dataset) -> Handle | None:
         return memo.handle
     memo.calls += 1
     # Listing is put off until the calls so far have lost as much time as it takes.
-    if memo.calls > 1 and (memo.calls * _CHUNKS_LISTED_PER_CALL >= _chunk_count(dataset)):
+    if memo.calls > 1 and (memo.calls * _CHUNKS_LISTED_PER_CALL >= chunk_count(dataset)):
         memo.is_settled = True
         if holds_plain_numbers(dataset):
             with contextlib.suppress(ValueError):
@@ -87,7 +87,7 @@ def _listed(dataset: h5py.Dataset) -> Handle | None:
     return memo.handle
 
 
-def _chunk_count(dataset: h5py.Dataset) -> int:
+def chunk_count(dataset: h5py.Dataset) -> int:
     if not dataset.chunks:
         return 0
     return math.prod(-(-size // side) for size, side in zip(dataset.shape, dataset.chunks, strict=True))
@@ -110,15 +110,23 @@ def write(dataset: h5py.Dataset, array: Any, selection: Any = ...) -> None:
         if slab is None and isinstance(array, np.ndarray):
             dataset[selection] = array
         elif slab is None:
-            with _in_memory(view.shape, dataset.dtype) as staged:
-                write(staged, array, 0)
-                dataset[selection] = staged[0]
+            dataset[selection] = on_host(array, dataset.dtype)
         elif view.shape != slab.shape:
             raise ValueError(f"the array has shape {view.shape}, and the selection {slab.shape}")
         elif view.type_name != dataset.dtype.name:
             raise TypeError(f"the array holds {view.type_name}, and the dataset {dataset.dtype.name}; convert it first")
         else:
             _transfer(lib.h5zfp_write_in, dataset, slab, view, ELEMENTS[view.type_name])
+
+
+def on_host(array: Any, dtype: np.dtype[Any] | None = None) -> np.ndarray[Any, Any]:
+    """The values of a host or device array, or of what NumPy takes for one. Another library's must hold `dtype`."""
+    if isinstance(array, np.ndarray) or not is_array(array):
+        return np.asarray(array)
+    view = view_of(array)
+    with phil, _in_memory(view.shape, np.dtype(view.type_name) if dtype is None else dtype) as staged:
+        write(staged, array, 0)
+        return np.asarray(staged[0])
 
 
 def _transfer(function: Any, dataset: h5py.Dataset, slab: Hyperslab, view: View, element: Element) -> None:

@@ -89,6 +89,11 @@ class Reader:
         return int(source.info().held_bytes) if isinstance(source, Handle) else 0
 
     @property
+    def is_direct(self) -> bool:
+        """False if it reads through h5py, with that one's lock."""
+        return isinstance(self._source, Handle)
+
+    @property
     def ndim(self) -> int:
         return len(self.shape)
 

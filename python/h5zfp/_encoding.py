@@ -1,0 +1,189 @@
+"""The `encoding=` argument of xarray's `to_netcdf`. xarray is imported only once that is asked for."""
+
+import math
+import posixpath
+import warnings
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from ._axes import axis_mark, coordinates_named
+from ._dask_chunks import chunks_within, common_unit
+from ._missing import in_type
+from ._policy import NOT_NUMBERS, Mode, compression_of, decide
+from ._samples import Sample
+from ._slabs import Slab
+from ._zfp import LIMITS, MODE_NUMBERS
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Encoding = dict[str, Any]
+
+_MODE_ARGUMENTS = {"relative", *MODE_NUMBERS, *LIMITS}
+# What we give takes the place of a variable's own encoding, so all that says what its values mean is carried over.
+_MEANINGS = ("dtype", "_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned", "units", "calendar")
+# Chunks of fewer cells would take more space in HDF5's index than they save.
+_LEAST_CHUNK_CELLS = 64
+
+
+def encoding(ds: "xr.Dataset | xr.DataArray | xr.DataTree", **arguments: Any) -> dict[Any, Encoding]:
+    """The `encoding=` with which `ds.to_netcdf(path, engine="h5netcdf")` compresses the data, and keeps axes exact.
+
+    It follows the rules of `h5zfp repack`, and reads or computes as much of each variable as they need.
+
+    Args:
+        ds: What will be saved.
+        arguments: Those of `Zfp`, or `relative`, which is `accuracy` as a share of a variable's range. Each is one
+            value, or a dictionary by variable. A variable's own mode outranks a general one, and the rules.
+
+    Raises:
+        ValueError: No mode is given, a name is unknown, or a variable with a mode of its own cannot be compressed.
+    """
+    import xarray as xr
+    from xarray.backends.api import DATAARRAY_VARIABLE
+
+    if isinstance(ds, xr.DataArray):
+        is_renamed = ds.name is None or ds.name in ds.coords or ds.name in ds.dims
+        ds = ds.to_dataset(name=DATAARRAY_VARIABLE if is_renamed else ds.name)
+    if isinstance(ds, xr.DataTree):
+        groups = {node.path: node.to_dataset(inherit=False) for node in ds.subtree}
+    elif isinstance(ds, xr.Dataset):
+        groups = {"/": ds}
+    else:
+        raise TypeError(f"ds is a {type(ds).__name__}, and not an xarray Dataset, DataArray or DataTree")
+
+    request = _Request(arguments, groups)
+    encodings = {path: _group_encoding(path, group, request) for path, group in groups.items()}
+    return encodings if isinstance(ds, xr.DataTree) else encodings["/"]
+
+
+class _Request:
+    """The arguments, sorted into those for all variables and those for some."""
+
+    def __init__(self, arguments: Mapping[str, Any], groups: Mapping[str, "xr.Dataset"]) -> None:
+        self._by_name = {key: value for key, value in arguments.items() if isinstance(value, Mapping)}
+        self._general = _given({key: value for key, value in arguments.items() if key not in self._by_name})
+        if _MODE_ARGUMENTS & self._general.keys():
+            _check_mode(self._general)
+        elif not _MODE_ARGUMENTS & self._by_name.keys():
+            raise ValueError("encoding needs a mode, such as accuracy=0.01, relative=1e-4 or reversible=True")
+        known = {key for path, group in groups.items() for name in group.variables for key in _keys_of(path, name)}
+        for argument, values in self._by_name.items():
+            if unknown := [name for name in values if name not in known]:
+                raise ValueError(f"{argument} names {unknown[0]!r}, and there is no such variable")
+
+    def of(self, path: str, name: Hashable) -> tuple[dict[str, Any], bool]:
+        """A variable's arguments, and whether its mode is its own."""
+        keys = _keys_of(path, name)
+        own = _given({word: values[key] for word, values in self._by_name.items() for key in keys if key in values})
+        is_named = bool(_MODE_ARGUMENTS & own.keys())
+        general = {key: value for key, value in self._general.items() if not (is_named and key in _MODE_ARGUMENTS)}
+        return general | own, is_named
+
+
+def _keys_of(path: str, name: Hashable) -> list[Hashable]:
+    """The ways to name a variable. A later one outranks an earlier."""
+    whole = posixpath.join(path, str(name))
+    return [name, whole.lstrip("/"), whole]
+
+
+def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in arguments.items() if value is not None and (value or key != "reversible")}
+
+
+def _check_mode(arguments: Mode) -> None:
+    """Raises what `Zfp` would, even if the rules leave every variable exact."""
+    mode = dict(arguments)
+    if "relative" in mode:
+        if others := _MODE_ARGUMENTS & mode.keys() - {"relative"}:
+            raise ValueError(f"encoding takes one mode, and these conflict: relative, {', '.join(sorted(others))}")
+        if not 0 <= mode["relative"] < 1:
+            raise ValueError(f"relative is {mode['relative']}; give a share of the range, from 0 to below 1")
+        mode["accuracy"] = mode.pop("relative")
+    missing = mode.pop("missing", None)
+    compression_of(mode, missing)
+
+
+def _group_encoding(path: str, group: "xr.Dataset", request: _Request) -> dict[Any, Encoding]:
+    from xarray.conventions import CF_RELATED_DATA
+
+    descriptions = [group.attrs, *(variable.encoding | variable.attrs for variable in group.variables.values())]
+    coordinates = {*group.coords, *(name for one in descriptions for name in coordinates_named(one))}
+    encodings = {}
+    for name, variable in group.variables.items():
+        arguments, is_named = request.of(path, name)
+        storage: Encoding | str = "it has no mode"
+        try:
+            if _MODE_ARGUMENTS & arguments.keys():
+                _check_mode(arguments)
+                mark = "a coordinate" if name in coordinates else axis_mark(str(name), variable.attrs, {})
+                storage = _storage(name, variable, arguments, mark, is_named)
+            # A mode of "reversible" is met by leaving a variable alone.
+            if isinstance(storage, str) and is_named and "reversible" not in arguments:
+                raise ValueError(storage)
+        except ValueError as error:
+            raise ValueError(f"{name!r} cannot be compressed: {error}") from error
+
+        kept = {key: variable.encoding[key] for key in (*_MEANINGS, *CF_RELATED_DATA) if key in variable.encoding}
+        kept |= {"fletcher32": True} if variable.encoding.get("fletcher32") else {}
+        if not isinstance(storage, str):
+            encodings[name] = kept | storage
+        elif variable.encoding.get("compression") == "unknown":
+            # That is what h5netcdf's engine reports for ZFP, and it cannot be saved.
+            encodings[name] = kept
+    return encodings
+
+
+def _storage(
+    name: Hashable, variable: "xr.Variable", arguments: Mode, mark: str | None, is_named: bool
+) -> Encoding | str:
+    """A variable's compression and chunks, or the reason to leave it as it is."""
+    if variable.dtype.kind not in "fiu":
+        return NOT_NUMBERS
+    stored, mode = _Stored(name, variable), dict(arguments)
+    missing = in_type(mode.pop("missing", []), stored.dtype)
+    if "accuracy" in mode:
+        # The bound is in the units that the user sees.
+        mode["accuracy"] /= abs(float(variable.encoding.get("scale_factor") or 1))
+    # h5netcdf makes this HDF5's fill value.
+    fill = [value for value in in_type(stored.attributes.get("_FillValue", []), stored.dtype) if value]
+    compression = decide(stored, stored.attributes, mode, fill=fill, missing=missing, mark=mark, is_named=is_named)
+    if isinstance(compression, str):
+        is_packed = compression == NOT_NUMBERS and stored.dtype != variable.dtype
+        return f"its encoding packs it as {stored.dtype.name}; call drop_encoding() first" if is_packed else compression
+
+    unit = common_unit(variable.chunks) if variable.chunks else variable.shape
+    if math.prod(unit) < min(_LEAST_CHUNK_CELLS, variable.size):
+        reason = "its Dask chunks are too small or too uneven to be made of whole stored chunks; rechunk it"
+        if not is_named:
+            warnings.warn(f"{name!r} is not compressed: {reason}", stacklevel=5)
+        return reason
+    sample = Sample(stored, compression, fill)
+    chunks = chunks_within(unit, sample)
+    if not is_named and sample.expected_bytes(chunks) > variable.size * stored.dtype.itemsize:
+        return "ZFP would make it larger"
+    return {**compression, "chunksizes": chunks}
+
+
+class _Stored:
+    """A variable's values as `to_netcdf` will store them, filled and packed. It has what `decide` needs of an array."""
+
+    def __init__(self, name: Hashable, variable: "xr.Variable") -> None:
+        self._name, self._variable, self.shape = name, variable, variable.shape
+        empty = self._encoded((slice(0),) * variable.ndim)
+        self.dtype, self.attributes = empty.dtype, empty.attrs
+        preferred = variable.encoding.get("preferred_chunks", {})
+        # Slabs are made of these, so that each chunk is computed or decoded once.
+        self.chunksize = tuple(
+            max(1, *variable.chunksizes.get(dimension, [preferred.get(dimension, 1)])) for dimension in variable.dims
+        )
+
+    def __getitem__(self, slab: Slab) -> NDArray[Any]:
+        return self._encoded(slab).to_numpy()
+
+    def _encoded(self, slab: Slab) -> "xr.Variable":
+        from xarray.conventions import encode_cf_variable
+
+        return encode_cf_variable(self._variable[slab], name=self._name)

@@ -1,0 +1,52 @@
+"""Applies a function of single values to a large array, in place and on all cores."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A piece and the function's copies of it stay in the cache, yet take far longer than the calls that hold the GIL.
+_PIECE_CELLS = 1 << 18
+_PIECES_PER_SHARE = 8
+# Memory is too slow to feed more.
+_MOST_THREADS = 16
+
+
+@dataclass(frozen=True)
+class Piecewise:
+    """Stands in for `function`, whose results have this type. It may overwrite its argument."""
+
+    function: Callable[[NDArray[Any]], NDArray[Any]]
+    dtype: np.dtype[Any]
+
+    def __call__(self, values: NDArray[Any]) -> NDArray[Any]:
+        if values.size <= _PIECE_CELLS or not values.flags.carray:
+            return self.function(values)
+        result = values if values.dtype == self.dtype else np.empty(values.shape, self.dtype)
+        source, target = values.reshape(-1), result.reshape(-1)
+
+        def apply(share: range) -> None:
+            for start in share:
+                target[start : start + _PIECE_CELLS] = self.function(source[start : start + _PIECE_CELLS])
+
+        starts = range(0, values.size, _PIECE_CELLS)
+        shares = [starts[first : first + _PIECES_PER_SHARE] for first in range(0, len(starts), _PIECES_PER_SHARE)]
+        if (threads := min(_threads(), len(shares))) == 1:
+            apply(starts)
+        else:
+            with ThreadPoolExecutor(threads, "h5zfp") as pool:
+                list(pool.map(apply, shares))
+        return result
+
+
+def _threads() -> int:
+    # Any other thread is likely to be one of a pool, such as Dask's, that has the cores busy already.
+    if threading.current_thread() is not threading.main_thread():
+        return 1
+    setting = os.environ.get("H5ZFP_THREADS", "").strip()
+    return min((setting.isdecimal() and int(setting)) or os.cpu_count() or 1, _MOST_THREADS)

@@ -1,0 +1,51 @@
+"""The codec `h5zfp` of Zarr's format 3."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from zarr.abc.codec import ArrayBytesCodec
+from zarr.core.array_spec import ArraySpec
+from zarr.core.buffer import Buffer, NDBuffer
+
+from ._chunk_codec import ChunkCodec
+
+
+@dataclass(frozen=True)
+class ZfpCodec(ArrayBytesCodec):
+    """A serializer that codes chunks as HDF5's ZFP filter does, given the `cd_values` that a dataset stores."""
+
+    is_fixed_size = False
+
+    cd_values: tuple[int, ...]
+
+    def __init__(self, *, cd_values: Iterable[int]) -> None:
+        object.__setattr__(self, "cd_values", ChunkCodec(cd_values).cd_values)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "ZfpCodec":
+        return cls(**data.get("configuration", {}))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": "h5zfp", "configuration": {"cd_values": list(self.cd_values)}}
+
+    def compute_encoded_size(self, input_byte_length: int, chunk_spec: ArraySpec) -> int:
+        raise NotImplementedError("the size of a ZFP chunk depends on its values")
+
+    async def _decode_single(self, chunk_data: Buffer, chunk_spec: ArraySpec) -> NDBuffer:
+        codec, dtype = self._codec_for(chunk_spec)
+        values = await asyncio.to_thread(codec.decode, np.ascontiguousarray(chunk_data.as_numpy_array()))
+        return chunk_spec.prototype.nd_buffer.from_numpy_array(values.view(dtype).reshape(chunk_spec.shape))
+
+    async def _encode_single(self, chunk_data: NDBuffer, chunk_spec: ArraySpec) -> Buffer:
+        codec, dtype = self._codec_for(chunk_spec)
+        chunk = await asyncio.to_thread(codec.encode, np.ascontiguousarray(chunk_data.as_numpy_array(), dtype))
+        return chunk_spec.prototype.buffer.from_bytes(chunk)
+
+    def _codec_for(self, chunk_spec: ArraySpec) -> tuple[ChunkCodec, np.dtype[Any]]:
+        """Only here is a chunk's shape certain: a shard or a transposition may come before this codec."""
+        codec, dtype = ChunkCodec(self.cd_values), chunk_spec.dtype.to_native_dtype()
+        codec.check_layout(dtype, chunk_spec.shape)
+        return codec, codec.in_stored_order(dtype)
