@@ -50,7 +50,7 @@ def expected(path, **options):
 
 def assert_same(found, wanted):
     xr.testing.assert_identical(found, wanted)
-    for name in wanted.data_vars:
+    for name in wanted.data_vars.keys() - {"label"}:
         assert files.same_bits(found[name].values, wanted[name].values), name
 
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,11 +28,11 @@ class ChunkCodec:
             raise ValueError(cause) from None
         self.value_bytes: int = size[0]
 
-        order = "<" if self.cd_values[1] == _MAGIC else ">"
-        field = int.from_bytes(np.array(self.cd_values[2:4], f"{order}u4").tobytes(), "little")
+        self._order: Literal["<", ">"] = "<" if self.cd_values[1] == _MAGIC else ">"
+        field = int.from_bytes(np.array(self.cd_values[2:4], f"{self._order}u4").tobytes(), "little")
         rank = (field >> 2 & 3) + 1
         width = _SHAPE_BITS // rank
-        self.dtype = np.dtype(order + _TYPES[field & 3])
+        self.dtype = np.dtype(self._order + _TYPES[field & 3])
         self.sides = tuple((field >> _SHAPE_SHIFT + axis * width) % (1 << width) + 1 for axis in reversed(range(rank)))
 
     def check_layout(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
@@ -44,7 +44,7 @@ class ChunkCodec:
             )
 
     def in_stored_order(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
-        return dtype.newbyteorder(self.dtype.str[0])
+        return dtype.newbyteorder(self._order)
 
     def decode(self, chunk: Any, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """The bytes of a stored chunk's values, in `out` if that is given."""

@@ -1,7 +1,7 @@
 """xarray's engine `h5zfp`.
 
 h5netcdf's engine opens and decodes the file. That leaves each variable as a chain of lazy arrays, linked by their
-attribute `array`, whose last link reads the file under a lock. For a ZFP variable, a `ZfpArray` takes that link's place.
+attribute `array`, whose last link reads the file under a lock. For a ZFP variable, a `ZfpArray` replaces it.
 """
 
 import contextlib
@@ -49,7 +49,8 @@ class Engine(H5netcdfBackendEntrypoint):
 class ZfpArray(BackendArray):
     """Reads through a `Reader` where one can be had, and otherwise under the lock of h5netcdf's store."""
 
-    def __init__(self, locked: H5NetCDFArrayWrapper, dataset: h5py.Dataset) -> None:
+    def __init__(self, locked: Any, dataset: h5py.Dataset) -> None:
+        """`locked` is the `H5NetCDFArrayWrapper` that it replaces."""
         self._locked, self.shape, self.dtype = locked, locked.shape, locked.dtype
         self.forget()
         if chunk_count(dataset) <= _MOST_CHUNKS_LISTED_AT_OPEN:
@@ -120,7 +121,7 @@ def _put_zfp_array_under(variable: xr.Variable) -> ZfpArray | None:
     *links, locked = chain
     if not isinstance(locked, H5NetCDFArrayWrapper):
         return None
-    dataset = locked.get_array()._h5ds
+    dataset = locked.get_array()._h5ds  # type: ignore[no-untyped-call]
     if not isinstance(dataset, h5py.Dataset) or FILTER_ID not in filters_of(dataset):
         return None
 
