@@ -1,7 +1,7 @@
 """Times xarray, Dask and accelerated h5py on the CPU, beside H5Z-ZFP under xarray's engine h5netcdf.
 
 The files are in the page cache. H5Z-ZFP uses one core, and is timed on a corner. Each figure is the best of some runs,
-from opening the file. The masked field has a third of its cells at the fill value, which xarray turns into NaN.
+from opening the file. The masked field has islands, a third of its cells, at the fill value.
 """
 
 import argparse
@@ -81,7 +81,8 @@ def on_slabs(reference: Reference, work: Callable[[slice], Any]) -> list[Any]:
 def write_masked(reference: Reference, path: Path) -> tuple[bytes, ...]:
     """Gives the digests of what xarray should load."""
     values = accelerated(reference.path)
-    is_land = values[0] > np.quantile(values[0], 2 / 3)
+    y, x = np.ogrid[: values.shape[1], : values.shape[2]]
+    is_land = np.sin(x / 41 + np.sin(y / 13) / 2) * np.cos(y / 57 + np.sin(x / 9) / 3) > 0.2
     on_slabs(reference, lambda slab: np.copyto(values[slab], LAND, where=is_land))
     with h5py.File(path, "w") as file:
         options = {"chunks": reference.chunks, "fillvalue": LAND, **reference.compression}

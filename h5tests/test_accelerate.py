@@ -10,7 +10,17 @@ from h5zfp import Zfp, _accelerate
 
 VALUES, CHUNKS = fields.smooth((40, 128, 130)), (8, 64, 64)
 LARGE = [..., (), np.s_[:], np.s_[3:-2, ..., 1:], np.s_[::2], np.s_[0:999, :, np.int64(2) :], np.s_[..., :100]]
-OTHERS = [0, -1, np.s_[1, 2, 3], np.s_[..., 5], np.s_[2:9, 3:7], np.s_[9:2], [*range(30)], VALUES > 99, np.s_[:, True]]
+OTHERS = [
+    0,
+    -1,
+    np.s_[1, 2, 3],
+    np.s_[..., 5],
+    np.s_[2:9, 3:7],
+    np.s_[9:2],
+    [*range(30)],
+    VALUES.max() == VALUES,
+    np.s_[:, True],
+]
 WRONG = [40, np.s_[::-1], np.s_[::0], np.s_[:, :, :, :], None, np.s_[:, None], "x", 1.5, np.s_[..., ...], np.s_[0.5:]]
 
 

@@ -22,7 +22,12 @@ def ds():
     values = fields.smooth((12, 60, 50))
     variables = {
         "u": (AXES, values),
-        "sst": (AXES, np.where(values > 60, np.nan, values), {}, {"_FillValue": 1e20, "zlib": True, "shuffle": True}),
+        "sst": (
+            AXES,
+            np.where(values > np.median(values), np.nan, values),
+            {},
+            {"_FillValue": 1e20, "zlib": True, "shuffle": True},
+        ),
         "tiny_range": (AXES, values * 1e-7),
         "packed": (AXES, values, {}, {"dtype": "i2", "scale_factor": 0.01, "_FillValue": -32768}),
         "count": (AXES, fields.smooth(values.shape, "i4")),
@@ -61,7 +66,7 @@ def test_only_data_is_compressed(ds, path, other):
 
 
 def test_a_relative_bound_leaves_out_missing_cells(ds, path):
-    ds["u"] = ds["u"].where(ds["u"] < 60, -12345)
+    ds["u"] = ds["u"].where(ds["u"] < ds["u"].median(), -12345)
     back, names = saved(ds, path, relative=1e-4, missing={"u": -12345})
     assert names == {"u", "sst", "tiny_range"}
     assert np.array_equal(back["u"] == -12345, ds["u"] == -12345)

@@ -39,6 +39,12 @@ def test_the_benchmark_checks_each_row_against_stock():
     assert [row[-2] for row in rows] == ["same"] * 4
 
 
+@process.needs("dask")
+def test_the_benchmark_of_libraries_checks_each_row():
+    lines = script("libraries.py", "--size=1M", "--runs=1").stdout.splitlines()
+    assert [line.split()[-2] for line in lines if "| clean" in line or "| masked" in line] == ["same"] * 8
+
+
 def test_the_direct_benchmark_checks_each_row_against_stock():
     output = script(
         "direct.py", "--size=1M", "--chunk=64K", "--modes=rate", "--runs=1", "--rows", "cpu", "plane"

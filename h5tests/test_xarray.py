@@ -32,7 +32,7 @@ ENCODING = {
 
 def model(seed=0):
     values = fields.smooth(SHAPE, seed=seed)
-    masked = np.where(values > 60, np.nan, values)
+    masked = np.where(values > np.median(values), np.nan, values)
     variables = {"clean": values, "masked": masked, "packed": masked, "deflated": values}
     times = np.datetime64("2020-01-01", "ns") + (np.arange(12) + 12 * seed) * np.timedelta64(1, "D")
     coordinates = {"time": times, "x": np.arange(50.0), "label": ("y", [f"row {y}" for y in range(30)])}

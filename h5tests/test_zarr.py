@@ -18,7 +18,7 @@ zarr = pytest.importorskip("zarr")
 
 EXAMPLE = process.ROOT / "examples" / "python" / "references.py"
 VALUES = fields.smooth((8, 1, 12, 20))
-MASKED = np.where(VALUES > 50, np.nan, VALUES)
+MASKED = np.where(np.median(VALUES) < VALUES, np.nan, VALUES)
 
 
 def words(path):

@@ -12,11 +12,12 @@ from h5py._objects import phil
 from ._direct import holds_plain_numbers, read
 from ._header import filters_of
 from ._selection import Hyperslab, hyperslab
+from ._slabs import Shape
 from ._zfp import FILTER_ID
 
 _LEAST_CELLS = 1 << 18
 _DIRECT_PIPELINES = ([FILTER_ID], [FILTER_ID, h5py.h5z.FILTER_FLETCHER32])
-_ALL = slice(None)
+_OUTLINE = "h5zfp"
 
 _replaced: dict[str, Any] = {}
 """The methods of `h5py.Dataset` that ours stand in for, while they do."""
@@ -44,23 +45,53 @@ def accelerate(enabled: bool = True) -> None:
 def _getitem_around(original: Callable[..., Any]) -> Callable[..., Any]:
     # h5py's method only checks its arguments before it calls its compiled reader. Calling that reader from here wins
     # back the time that sizing up a small read takes. A method that another package has put there is never skipped.
-    is_h5pys = type(original) is type(h5py.Dataset.__len__) and hasattr(h5py.Dataset, "_fast_reader")
+    is_h5pys = type(original) is type(h5py.Dataset.__len__)
 
     def __getitem__(self: h5py.Dataset, args: Any, new_dtype: Any = None) -> Any:
-        if new_dtype is None:
+        if new_dtype is None and self._readonly:
             indices = args if type(args) is tuple else (args,)
             with phil:
                 # Whatever fails here is done again by h5py, which raises its own exception.
                 try:
-                    if not _is_small(self, indices) and _is_direct(self, hyperslab(indices, self.shape)):
+                    reader, shape, cells_from = self._cache_props.get(_OUTLINE) or _outline(self)
+                    is_large = shape and _most_cells(indices, shape, cells_from) >= _LEAST_CELLS
+                    if is_large and _is_direct(self, hyperslab(indices, shape)):
                         return read(self, indices)
-                    if is_h5pys and self._fast_read_ok:
-                        return self._fast_reader.read(indices)
+                    if reader and is_h5pys:
+                        return reader.read(indices)
                 except Exception:
                     pass
         return original(self, args, new_dtype)
 
     return __getitem__
+
+
+def _outline(dataset: h5py.Dataset) -> tuple[Any, Shape, list[int]]:
+    """h5py's compiled reader, if it has one; and for a large dataset, its shape and the cells from each axis on.
+
+    It is kept with what h5py itself remembers of a read-only dataset, and so is forgotten with that.
+    """
+    shape = dataset.shape
+    is_numeric = shape and isinstance(dataset.id.get_type(), h5py.h5t.TypeIntegerID | h5py.h5t.TypeFloatID)
+    shape = shape if is_numeric and math.prod(shape) >= _LEAST_CELLS else ()
+    cells_from = [math.prod(shape[axis:]) for axis in range(len(shape) + 1)]
+    outline = dataset._cache_props[_OUTLINE] = dataset._fast_reader if is_numeric else None, shape, cells_from
+    return outline
+
+
+def _most_cells(indices: tuple[Any, ...], shape: Shape, cells_from: list[int]) -> int:
+    """No fewer than the cells that slices, integers and an Ellipsis select. Every read waits for this."""
+    cells, axis = 1, 0
+    for index in indices:
+        if type(index) is slice:
+            start, stop, _ = index.indices(shape[axis])
+            cells *= stop - start
+        elif index is ...:
+            after = axis + len(shape) + 1 - len(indices)
+            cells *= cells_from[axis] // cells_from[after]
+            axis = after - 1
+        axis += 1
+    return cells * cells_from[axis]
 
 
 def _read_direct_around(original: Callable[..., None]) -> Callable[..., None]:
@@ -75,25 +106,6 @@ def _read_direct_around(original: Callable[..., None]) -> Callable[..., None]:
         original(self, dest, source_sel, dest_sel)
 
     return read_direct
-
-
-def _is_small(dataset: h5py.Dataset, indices: tuple[Any, ...]) -> bool:
-    """True for most small reads, and for no large one that could be direct. Every read waits for this."""
-    if not dataset._readonly:
-        return True
-    shape = dataset.shape
-    cells, axis = 1, 0
-    for index in indices:
-        if type(index) is slice:
-            start, stop = index.start, index.stop
-            is_plain = type(start) is int and type(stop) is int and 0 <= start <= stop
-            cells *= stop - start if is_plain else len(range(*index.indices(shape[axis])))
-        elif index is ...:
-            skipped = len(shape) + 1 - len(indices)
-            cells *= math.prod(shape[axis : axis + skipped])
-            axis += skipped - 1
-        axis += 1
-    return (cells if axis == len(shape) else cells * math.prod(shape[axis:])) < _LEAST_CELLS
 
 
 def _is_direct(dataset: h5py.Dataset, slab: Hyperslab | None) -> bool:
