@@ -17,6 +17,7 @@ from ._zfp import FILTER_ID
 
 _LEAST_CELLS = 1 << 18
 _DIRECT_PIPELINES = ([FILTER_ID], [FILTER_ID, h5py.h5z.FILTER_FLETCHER32])
+_NUMBER_TYPES = (h5py.h5t.TypeIntegerID, h5py.h5t.TypeFloatID)
 _OUTLINE = "h5zfp"
 
 _replaced: dict[str, Any] = {}
@@ -72,7 +73,7 @@ def _outline(dataset: h5py.Dataset) -> tuple[Any, Shape, list[int]]:
     It is kept with what h5py itself remembers of a read-only dataset, and so is forgotten with that.
     """
     shape = dataset.shape
-    is_numeric = shape and isinstance(dataset.id.get_type(), h5py.h5t.TypeIntegerID | h5py.h5t.TypeFloatID)
+    is_numeric = shape and isinstance(dataset.id.get_type(), _NUMBER_TYPES)
     shape = shape if is_numeric and math.prod(shape) >= _LEAST_CELLS else ()
     cells_from = [math.prod(shape[axis:]) for axis in range(len(shape) + 1)]
     outline = dataset._cache_props[_OUTLINE] = dataset._fast_reader if is_numeric else None, shape, cells_from

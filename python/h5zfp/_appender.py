@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from ._direct import check_open, on_host, read, write
 
+_BLOCK_SIDE = 4
+
 
 class Appender:
     """Appends steps to a dataset. It holds them in host memory until they fill whole chunks.
@@ -21,9 +23,9 @@ class Appender:
         axis: The axis to append along.
     """
 
-    # `_held` is the layer of chunks that begins at step `_start`. The dataset has its first `_stored` steps, and the
-    # layer its first `_count`. Steps stay in it after a flush, so that the next write encodes them from their own
-    # values and not from decoded ones.
+    # `_held` is the layer of chunks that begins at step `_start`. The dataset has that layer's first `_stored` steps,
+    # and `_held` those from `_first` up to `_count`. Steps stay there after a flush, so that the next write encodes
+    # them from their own values and not from decoded ones.
     _count = _stored = 0
 
     def __init__(self, dataset: h5py.Dataset, axis: int = 0) -> None:
@@ -42,7 +44,9 @@ class Appender:
         self._held = np.empty(self._shape_with(depth), dataset.dtype.newbyteorder("="))
         self._steps = np.moveaxis(self._held, self._axis, 0)
         self._start, present = length - length % depth, length % depth
-        self._held[self._span(0, present)] = read(dataset, self._span(self._start, length))
+        # Earlier blocks are left out of every write, and so keep their code.
+        self._first = present - present % _BLOCK_SIDE
+        self._held[self._span(self._first, present)] = read(dataset, self._span(self._start + self._first, length))
         self._count = self._stored = present
 
     def append(self, step: Any) -> None:
@@ -66,7 +70,8 @@ class Appender:
         if self._count < len(self._steps):
             return
         self._store()
-        self._start, self._count, self._stored = self._start + self._count, 0, 0
+        self._start += self._count
+        self._first = self._count = self._stored = 0
         if self._dataset.file.swmr_mode:
             self._dataset.flush()
 
@@ -77,7 +82,8 @@ class Appender:
         end = self._start + self._count
         try:
             self._dataset.resize(end, self._axis)
-            write(self._dataset, self._held[self._span(0, self._count)], self._span(self._start, end))
+            steps = self._held[self._span(self._first, self._count)]
+            write(self._dataset, steps, self._span(self._start + self._first, end))
         except BaseException:
             # Steps that were not written would read as the fill value.
             self._dataset.resize(self._shape)
