@@ -99,8 +99,8 @@ def large_rows(reference: Reference, path: Path, digests: tuple[bytes, ...], run
     corner = tuple(map(slice, fields.box(min(CORNER_BYTES, reference.size) // 4, len(reference.shape))))
     corner_bytes = 4 * math.prod(side.stop for side in corner)
     with stock.registered():
-        stock_load = corner_bytes / timed(lambda: load(path, "h5netcdf", corner), 2)[0]
-        stock_mean = corner_bytes / timed(lambda: mean(path, "h5netcdf", "16MiB", corner), 2)[0]
+        stock_load = corner_bytes / timed(lambda: load(path, "h5netcdf", corner), runs)[0]
+        stock_mean = corner_bytes / timed(lambda: mean(path, "h5netcdf", "16MiB", corner), runs)[0]
 
     def add(name: str, seconds: float, theirs: float, is_same: bool) -> None:
         ours = reference.size / seconds
@@ -145,7 +145,7 @@ def small_row(name: str, dataset: h5py.Dataset, index: Any) -> Row:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--size", type=byte_count, default=4096 * MIB, help="of the dataset (default: 4G)")
-    parser.add_argument("--runs", type=positive, default=2)
+    parser.add_argument("--runs", type=positive, default=2, help="of each row for the clean field")
     options = parser.parse_args()
     os.environ["H5ZFP_BACKEND"] = "cpu"
     h5zfp.set_backend("cpu")
@@ -157,7 +157,7 @@ def main() -> None:
             reference = Reference.make(pool, Path(folder, "clean.h5"), field, "accuracy", options.size, MIB)
         rows = large_rows(reference, reference.path, reference.digests, options.runs)
         masked = Path(folder, "masked.h5")
-        rows += large_rows(reference, masked, write_masked(reference, masked), options.runs)
+        rows += large_rows(reference, masked, write_masked(reference, masked), 1)
         show("Reading all of it, in GB/s.", rows)
         with h5py.File(reference.path) as file:
             small = [small_row(name, file["v"], index) for name, index in SMALL_READS.items()]

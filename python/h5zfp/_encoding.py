@@ -78,8 +78,11 @@ class _Request:
         """A variable's arguments, and whether its mode is its own."""
         keys = _keys_of(path, name)
         own = _given({word: values[key] for word, values in self._by_name.items() for key in keys if key in values})
-        is_named = bool(_MODE_ARGUMENTS & own.keys())
-        general = {key: value for key, value in self._general.items() if not (is_named and key in _MODE_ARGUMENTS)}
+        is_named, general = bool(_MODE_ARGUMENTS & own.keys()), self._general
+        if is_named and _MODE_ARGUMENTS & general.keys():
+            # An option that came with the general mode may have no meaning beside this one.
+            options = {key: value for key, value in general.items() if key not in _MODE_ARGUMENTS}
+            general = {key: value for key, value in options.items() if _is_valid({key: value} | own)}
         return general | own, is_named
 
 
@@ -104,6 +107,14 @@ def _check_mode(arguments: Mode) -> None:
         mode["accuracy"] = mode.pop("relative")
     missing = mode.pop("missing", None)
     compression_of(mode, missing)
+
+
+def _is_valid(arguments: Mode) -> bool:
+    try:
+        _check_mode(arguments)
+    except ValueError:
+        return False
+    return True
 
 
 def _group_encoding(path: str, group: "xr.Dataset", request: _Request) -> dict[Any, Encoding]:
