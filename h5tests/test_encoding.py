@@ -164,3 +164,17 @@ def test_chunks_for_types_and_growing_axes():
     for shape, cause in [((), "one axis"), ((4, -1), "negative"), ((4.5, 4), "integers")]:
         with pytest.raises((ValueError, TypeError), match=cause):
             chunks_for(shape)
+
+
+def test_any_option_is_passed_on_where_it_has_a_meaning(ds, monkeypatch):
+    def with_option(option=False, **arguments):
+        if option and "accuracy" not in arguments:
+            raise ValueError("option needs accuracy")
+        return Zfp(precision=7) if option else Zfp(**arguments)
+
+    monkeypatch.setattr("h5zfp._policy.Zfp", with_option)
+    found = encoding(ds, relative=1e-3, option=True, reversible={"count": True})
+    assert found["u"]["compression_opts"] == Zfp(precision=7).filter_options
+    assert found["count"]["compression_opts"] == Zfp(reversible=True).filter_options
+    with pytest.raises(ValueError, match="option needs accuracy"):
+        encoding(ds, rate={"u": 8}, option=True)
