@@ -31,6 +31,7 @@ from h5tests.support import fields, files, stock
 Row = dict[str, str]
 LAND = np.float32(1e20)
 CORNER_BYTES = 64 * MIB
+PEER_DASK_SIDE = 128
 SMALL_READS = {"a point": np.s_[5, 6, 7], "a crop of 8": np.s_[8:16, 8:16, 8:16], "a row": np.s_[5, 6, :64]}
 
 
@@ -43,11 +44,17 @@ def load(path: Path, engine: str, box: tuple[slice, ...] = ()) -> np.ndarray:
         return (ds["v"][box] if box else ds["v"]).load().values
 
 
-def mean(path: Path, engine: str, chunk_size: str | None, box: tuple[slice, ...] = ()) -> float:
+def mean(path: Path, engine: str, chunk_size: str | None) -> float:
     """Dask's chunks are the stored ones if `chunk_size` is None."""
     settings, chunks = ({"array.chunk-size": chunk_size}, "auto") if chunk_size else ({}, {})
     with dask.config.set(settings), opened(path, engine, chunks=chunks) as ds:
-        return float((ds["v"][box] if box else ds["v"]).mean())
+        return float(ds["v"].mean())
+
+
+def mean_of_corner(path: Path, engine: str, box: tuple[slice, ...]) -> float:
+    """It is cut out first, or Dask would decode whole chunks of its own that reach past it."""
+    with opened(path, engine) as ds:
+        return float(ds["v"][box].chunk(PEER_DASK_SIDE).mean())
 
 
 def accelerated(path: Path) -> np.ndarray:
@@ -100,7 +107,7 @@ def large_rows(reference: Reference, path: Path, digests: tuple[bytes, ...], run
     corner_bytes = 4 * math.prod(side.stop for side in corner)
     with stock.registered():
         stock_load = corner_bytes / timed(lambda: load(path, "h5netcdf", corner), runs)[0]
-        stock_mean = corner_bytes / timed(lambda: mean(path, "h5netcdf", "16MiB", corner), runs)[0]
+        stock_mean = corner_bytes / timed(lambda: mean_of_corner(path, "h5netcdf", corner), runs)[0]
 
     def add(name: str, seconds: float, theirs: float, is_same: bool) -> None:
         ours = reference.size / seconds
