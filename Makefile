@@ -3,10 +3,11 @@
 # make lint       run every linter; this and `quick` need no system packages
 # make quick      the codec's and the package's main tests, in under 3 minutes once built
 # make test       set up, then run every linter and test
+# make wheels     put the source package, and wheels for x86-64 and Arm Linux, in dist; `wheel-x86_64` makes one
 # make bench      time the codec, the filter through h5py, and direct calls; ARGS goes to benches/filter.py
 # make cuzfp      build LLNL's CUDA back end, the peer in benches/gpu.rs
 # make gpu-pack   pack the tests and benchmarks for a GPU machine that has no Rust and no network
-# make test-pip   check `pip install git+file://...` from scratch
+# CONTRIBUTING.md lists the other test-* targets.
 
 PYTHON ?= python3
 # The Python of the machine that will run the pack.
@@ -21,24 +22,42 @@ DEBIAN_PACKAGES := hdf5-tools libhdf5-dev netcdf-bin libnetcdf-dev gfortran cmak
 CONDA_HDF5 := build/hdf5-1.14/bin/h5repack build/hdf5-2/bin/h5repack
 CONDA_TORCH := build/torch/bin/python
 CONDA_H5PY := build/conda/bin/python
+CONDA_CROSS := build/cross/ready.stamp
+CONDA_ARM := build/arm/bin/python
+RUST_VERSION := $(shell sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+# The oldest glibc that the wheels run on, which is RHEL 8's.
+GLIBC := 2.28
 # These run a second time, under conda-forge's h5py.
 MAIN_TESTS := $(patsubst %,h5tests/test_%.py,compatibility datasets host package read read_files refusals values write)
+# These need nothing that only Linux has.
+PORTABLE_TESTS := $(patsubst %,h5tests/test_%.py,compatibility datasets read refusals regression values write)
 C_SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh'))
 PYTHON_NAME := $(shell $(PYTHON) -c 'import sys; print("python%d.%d" % sys.version_info[:2])')
 NVCC_HOME := $(CURDIR)/build/nvcc/nvidia/cu13
 ZFP_SOURCE = $(shell cargo metadata --locked --format-version 1 | grep -o '[^"]*/zfp-sys-[^/"]*/Cargo.toml' | xargs dirname)/zfp
 # pytest's exit status when ARGS leaves it nothing to run.
 NO_TESTS_CHOSEN := 5
+# No Rust source depends on the feature `gpu`, so the linter is spared the kernels.
+CLIPPY := cargo clippy --release --locked --no-default-features
+ARM := scripts/cross.sh aarch64-unknown-linux-gnu
+ARM_OPTIONS := --release --locked --no-default-features --test cpu_codec --test guard
 
 # Every target builds with the same environment, so that cargo compiles the library once for all.
 export H5ZFP_NVRTC ?= $(CURDIR)/.venv/lib/$(PYTHON_NAME)/site-packages/nvidia/cuda_nvrtc/lib
 export PKG_CONFIG_PATH := $(CURDIR)/build/pkgconfig$(PKG_CONFIG_PATH:%=:%)
+# Where scripts/system-packages.sh has put conda-forge's tools in the place of the system's.
+export PATH := $(CURDIR)/build/system/bin:$(PATH):$(CURDIR)/build/system-mpi/bin
 # The name reaches the demo through the environment, where neither make nor the shell reads it.
 unexport FILE
 export DEMO_FILE := $(value FILE)
 
 .PHONY: build demo test quick lint test-rust test-python test-pip bench cuzfp gpu-pack format setup fake-cuda system-packages clean
+.PHONY: test-portable test-platforms test-arm lint-macos lint-workflows wheels sdist test-wheels
 .NOTPARALLEL:
+
+# $(call conda,FOLDER,PACKAGES) makes an environment.
+conda = echo "Installing from conda-forge into $(1): $(2)" && \
+    micromamba create --quiet --yes --no-pyc --prefix "$(CURDIR)/$(1)" --channel conda-forge $(2)
 
 build: .venv/build.stamp build/libceiling.so
 	rm -rf build/wheel
@@ -48,11 +67,17 @@ build: .venv/build.stamp build/libceiling.so
 demo: build
 	@$(BIN)/python benches/demo.py $${DEMO_FILE:+-- "$$DEMO_FILE"}
 
-test: lint test-rust test-python
+# The feature `hdf5` needs HDF5 installed, so only this target lints it.
+test: LINT_FEATURES := --features hdf5
+test: setup lint test-rust test-python test-platforms
 
 quick: .venv/test.stamp build
 	cargo test --release --locked
 	$(PYTEST) -m 'not gpu' $(MAIN_TESTS)
+
+test-portable: .venv/test.stamp build
+	cargo test --release --locked
+	$(PYTEST) -m 'not gpu' $(PORTABLE_TESTS)
 
 lint: .venv/build.stamp .venv/test.stamp
 	cargo fmt --all --check
@@ -60,7 +85,7 @@ lint: .venv/build.stamp .venv/test.stamp
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	cargo clippy --release --locked --workspace --all-targets -- --deny warnings
+	$(CLIPPY) --workspace --all-targets $(LINT_FEATURES) -- --deny warnings
 
 format: .venv/test.stamp
 	cargo fmt --all
@@ -68,9 +93,7 @@ format: .venv/test.stamp
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-# The feature `hdf5` needs HDF5 installed, so it is linted here.
 test-rust: setup fake-cuda
-	cargo clippy --release --locked --all-targets --features hdf5 -- --deny warnings
 	cargo test --release --locked --features hdf5
 	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" H5ZFP_BACKEND=gpu cargo test --release --locked --features hdf5 \
 	    --test gpu_codec --test engine --test compare --test metno
@@ -83,6 +106,40 @@ ifndef ARGS
 	[ ! -e $(CONDA_H5PY) ] || $(CONDA_H5PY) -m $(PYTEST:$(BIN)/%=%) -m 'not gpu' $(MAIN_TESTS)
 endif
 
+ifeq ($(shell command -v micromamba > /dev/null && uname -sm),Linux x86_64)
+test-platforms: lint-workflows lint-macos test-arm
+else
+test-platforms:
+	@echo "The checks for Arm, macOS and the workflows are skipped: they need micromamba, on x86-64 Linux"
+endif
+
+lint-workflows: $(CONDA_CROSS)
+	PATH="$(CURDIR)/build/cross/bin:$$PATH"; actionlint .github/workflows/*.yml && shellcheck scripts/*.sh .ci/run
+
+lint-macos: .venv/test.stamp $(CONDA_CROSS)
+	scripts/cross.sh aarch64-apple-darwin $(CLIPPY) -- --deny warnings
+	$(BIN)/mypy --platform darwin
+
+# One build makes the library and the tests, so that they share the codec.
+test-arm: .venv/test.stamp build $(CONDA_CROSS) $(CONDA_ARM)
+	$(ARM) cargo build --lib $(ARM_OPTIONS)
+	H5ZFP_TEST_SEEDS=300 H5ZFP_TEST_DATA= $(ARM) cargo test $(ARM_OPTIONS)
+	$(BIN)/pytest h5tests/platforms/test_arm.py
+
+wheels: sdist wheel-x86_64 wheel-aarch64
+
+sdist: .venv/build.stamp
+	rm -f dist/h5zfp-*.tar.gz
+	$(BIN)/maturin sdist --out dist
+
+wheel-%: .venv/build.stamp $(CONDA_CROSS)
+	rm -f dist/h5zfp-*_$*.whl
+	scripts/cross.sh $*-unknown-linux-gnu $(BIN)/maturin build --release --interpreter $(BIN)/python --out dist \
+	    --target $*-unknown-linux-gnu --compatibility manylinux_$(subst .,_,$(GLIBC)) --auditwheel check
+
+test-wheels: .venv/test.stamp .venv/release.stamp build wheels $(CONDA_H5PY) $(CONDA_ARM)
+	$(BIN)/pytest h5tests/platforms/test_wheels.py
+
 test-pip:
 	scripts/test-pip.sh $(PYTHON)
 
@@ -91,9 +148,9 @@ bench: system-packages build
 	$(BIN)/python benches/filter.py $(ARGS)
 	$(BIN)/python benches/direct.py --size 512M
 
-gpu-pack: system-packages build cuzfp
+gpu-pack: system-packages build wheel-x86_64 cuzfp
 	rm -rf build/gpu-pack
-	$(BIN)/python scripts/gpu_pack.py --python-version $(PACK_PYTHON) build/wheel/*.whl build/gpu-pack
+	$(BIN)/python scripts/gpu_pack.py --python-version $(PACK_PYTHON) dist/h5zfp-*_x86_64.whl build/gpu-pack
 
 setup: system-packages .venv/build.stamp .venv/test.stamp
 
@@ -101,6 +158,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/%.stamp: pyproject.toml | $(BIN)/pip
+	@echo "Installing pyproject.toml's group '$*' into .venv"
 	$(BIN)/pip install --quiet 'pip>=25.1'
 	$(BIN)/pip install --quiet --group $*
 	touch $@
@@ -122,27 +180,35 @@ fake-cuda:
 	$(MAKE) --silent -C tests/fake_cuda
 
 system-packages:
-	@scripts/system-packages.sh build/pkgconfig $(DEBIAN_PACKAGES)
+	@scripts/system-packages.sh build $(DEBIAN_PACKAGES)
 
 build/hdf5-%/bin/h5repack:
 	@if command -v micromamba > /dev/null; then \
-	    micromamba create --quiet --yes --prefix "$(CURDIR)/build/hdf5-$*" --channel conda-forge 'hdf5=$*.*=nompi*'; \
+	    $(call conda,build/hdf5-$*,'hdf5=$*.*=nompi*'); \
 	else echo "micromamba is not installed, so the tests under HDF5 $* will be skipped"; fi
 
 # PyPI's PyTorch comes with gigabytes of CUDA libraries. This one borrows every other package from .venv.
 $(CONDA_TORCH):
 	@if command -v micromamba > /dev/null; then \
-	    micromamba create --quiet --yes --no-pyc --prefix "$(CURDIR)/build/torch" --channel conda-forge \
-	        'pytorch=*=cpu_generic*' $(PYTHON_NAME:python%=python=%); \
+	    $(call conda,build/torch,'pytorch=*=cpu_generic*' $(PYTHON_NAME:python%=python=%)); \
 	else echo "micromamba is not installed, so the PyTorch example will be skipped"; fi
 
 # This one has its own h5py and NumPy, and borrows the rest.
 $(CONDA_H5PY):
 	@if command -v micromamba > /dev/null; then \
-	    micromamba create --quiet --yes --no-pyc --prefix "$(CURDIR)/build/conda" --channel conda-forge \
-	        h5py 'hdf5=1.14.*=nompi*' $(PYTHON_NAME:python%=python=%) && \
+	    $(call conda,build/conda,h5py 'hdf5=1.14.*=nompi*' $(PYTHON_NAME:python%=python=%)) && \
 	    echo "$(CURDIR)/.venv/lib/$(PYTHON_NAME)/site-packages" > build/conda/lib/$(PYTHON_NAME)/site-packages/venv.pth; \
 	else echo "micromamba is not installed, so the tests under conda-forge's h5py will be skipped"; fi
 
+# conda-forge's compilers would write this folder's path into all that they link, and so into the wheels.
+$(CONDA_CROSS):
+	@$(call conda,build/cross,rust=$(RUST_VERSION) rust-src=$(RUST_VERSION) sysroot_linux-64=$(GLIBC) \
+	    gcc_impl_linux-aarch64 sysroot_linux-aarch64=$(GLIBC) qemu-execve-aarch64 actionlint shellcheck)
+	sed -i 's/ %{!static:-rpath [^}]*}//' build/cross/lib/gcc/*/*/specs
+	touch $@
+
+$(CONDA_ARM):
+	@$(call conda,build/arm,--platform linux-aarch64 h5py cffi tqdm)
+
 clean:
-	rm -rf .venv build target
+	rm -rf .venv build dist target

@@ -7,11 +7,13 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
-const PACKAGE: &str = "nvidia-cuda-nvrtc-cu12==12.0.140";
 const OPTIONS: [&CStr; 3] = [c"--gpu-architecture=compute_70", c"--std=c++17", c"--include-path=kernels"];
+/// NVRTC recurses deeply, and Rust gives a new thread only 2 MiB.
+const COMPILER_STACK_BYTES: usize = 64 << 20;
 
 /// Each module's name and source.
 fn modules() -> Vec<(String, String)> {
@@ -101,22 +103,64 @@ fn mirrored_sizes() -> String {
     constants
 }
 
-fn main() {
-    println!("cargo::rerun-if-changed=kernels");
-    println!("cargo::rerun-if-env-changed=H5ZFP_NVRTC");
-    let out = PathBuf::from(std::env::var_os("OUT_DIR").unwrap());
-    std::fs::write(out.join("sizes.rs"), mirrored_sizes()).unwrap();
-    let mut list = String::new();
-    if let Some(nvrtc) = load_nvrtc() {
-        for (name, source) in modules() {
-            std::fs::write(out.join(format!("{name}.ptx")), compile(&nvrtc, &name, &source)).unwrap();
-            writeln!(list, "({name:?}, include_bytes!(concat!(env!(\"OUT_DIR\"), \"/{name}.ptx\"))),").unwrap();
+/// The release of NVRTC, and so of CUDA that a driver must know to load its PTX, as 1000 major + 10 minor.
+fn cuda_version(nvrtc: &Library) -> c_int {
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: the signature is that of nvrtc.h, and the pointers are to live integers.
+    unsafe {
+        let version = nvrtc.get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>(b"nvrtcVersion");
+        assert_eq!(version.unwrap()(&mut major, &mut minor), 0);
+    }
+    1000 * major + 10 * minor
+}
+
+/// Compiles every module into `out`, and returns their entries for a Rust array.
+fn compile_all(nvrtc: &Library, out: &Path) -> String {
+    let modules = modules();
+    let taken = AtomicUsize::new(0);
+    let work = || {
+        while let Some((name, source)) = modules.get(taken.fetch_add(1, Relaxed)) {
+            std::fs::write(out.join(format!("{name}.ptx")), compile(nvrtc, name, source)).unwrap();
         }
-    } else {
+    };
+    let threads: usize = std::env::var("NUM_JOBS").unwrap().parse().unwrap();
+    std::thread::scope(|scope| {
+        for _ in 0..threads {
+            std::thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, work).unwrap();
+        }
+    });
+    let mut list = String::new();
+    for (name, _) in &modules {
+        writeln!(list, "({name:?}, include_bytes!(concat!(env!(\"OUT_DIR\"), \"/{name}.ptx\"))),").unwrap();
+    }
+    list
+}
+
+/// The kernel compiler, if this build is to have kernels. NVIDIA has no driver for macOS.
+fn wanted_nvrtc(out: &Path) -> Option<Library> {
+    if !cfg!(feature = "gpu") || std::env::var("CARGO_CFG_TARGET_OS").unwrap() != "linux" {
+        return None;
+    }
+    println!("cargo::rerun-if-env-changed=H5ZFP_NVRTC");
+    let nvrtc = load_nvrtc();
+    if nvrtc.is_none() {
         // A file that never exists makes the next build look again.
         println!("cargo::rerun-if-changed={}", out.join("nvrtc").display());
         println!("cargo::warning=*** THIS BUILD IS CPU-ONLY: NVIDIA's kernel compiler, NVRTC, was not found. ***");
-        println!("cargo::warning=For the GPU, run `make build`, or `pip install {PACKAGE}` and build again.");
+        println!("cargo::warning=For the GPU, build with `make build` or `pip install .`, which fetch it.");
+        println!("cargo::warning=To ask for a CPU-only build, turn off the feature `gpu`.");
     }
+    nvrtc
+}
+
+fn main() {
+    println!("cargo::rerun-if-changed=kernels");
+    let out = PathBuf::from(std::env::var_os("OUT_DIR").unwrap());
+    std::fs::write(out.join("sizes.rs"), mirrored_sizes()).unwrap();
+    let (list, version) = match wanted_nvrtc(&out) {
+        Some(nvrtc) => (compile_all(&nvrtc, &out), cuda_version(&nvrtc)),
+        None => (String::new(), 0),
+    };
     std::fs::write(out.join("modules.rs"), format!("&[{list}]")).unwrap();
+    std::fs::write(out.join("cuda_version.rs"), version.to_string()).unwrap();
 }

@@ -91,7 +91,7 @@ def test_auto_without_a_device(gpu, run):
 @pytest.mark.parametrize(
     ("fault", "work", "message"),
     [
-        ("old-driver", "read", "older than version 525"),
+        ("old-driver", "read", "too old: it has CUDA 11.4"),
         ("module", "read", "staying on the CPU"),
         ("no-memory", "read", "carrying on with the CPU: the GPU cannot be used: out of memory"),
         ("no-memory", "read_directly", "carrying on with the CPU: the GPU cannot be used: out of memory"),

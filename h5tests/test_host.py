@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import h5zfp
-from h5tests.support import fields, files, process, stock
+from h5tests.support import fields, files, floats, process, stock
 from h5zfp import Zfp
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -22,50 +22,10 @@ def source(tmp_path_factory):
     return stock.write(path, fields.smooth((128, 64, 64)), Zfp(rate=8), (64, 64, 64))
 
 
-# Sets MXCSR, the last word of glibc's fenv_t on x86-64, for just the calls under test.
-FLOAT_STATE = """
-    import contextlib, ctypes
-    libm = ctypes.CDLL("libm.so.6")
-
-    @contextlib.contextmanager
-    def float_state(control):
-        saved, changed = (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()
-        libm.fegetenv(saved), libm.fegetenv(changed)
-        changed[7] = control
-        libm.fesetenv(changed)
-        yield
-        libm.fegetenv(changed), libm.fesetenv(saved)
-        assert changed[7] & ~0x3f == control
-"""
-STANDARD, TRAPS, FLUSH_TO_ZERO, ROUND_UP = 0x1F80, 0x1100, 0x9FC0, 0x5F80
-
-
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="this sets x86's control word")
-@pytest.mark.parametrize("control", [TRAPS, FLUSH_TO_ZERO, ROUND_UP], ids=hex)
-def test_the_floating_point_state_changes_nothing(path, control):
-    code = f"""
-        values = fields.smooth((24, 40))
-        values[:8] *= 1e-41
-        values[9, :3] = np.nan, np.inf, 3e38
-        modes = [dict(precision=16), dict(accuracy=1e-44), dict(accuracy=5e-324), dict(rate=7.3, missing=-1e-40)]
-        fills = [np.array([fill], "f4") for fill in (fields.NETCDF_FILL, -9999, 1e-42)]
-        words = [h5zfp.Zfp(**mode).filter_options for mode in modes]
-
-        def stored(control, words, fill):
-            creation = files.creation_list((12, 16), [(files.ZFP, 0, words)])
-            creation.set_fill_value(fill)
-            narrow, space = np.empty(values.shape, "f2"), h5py.h5s.create_simple(values.shape)
-            with h5py.File(args[0], "w", rdcc_nbytes=0) as file, float_state(control):
-                dataset = h5py.Dataset(h5py.h5d.create(file.id, b"v", h5py.h5t.IEEE_F32LE, space, creation))
-                dataset[:12] = values[:12]
-                h5zfp.write(dataset, values[12:], np.s_[12:])
-                found = [dataset[...], h5zfp.read(dataset), h5zfp.read(dataset, dtype="f2", out=narrow)]
-            return files.header(args[0]), files.stored_chunks(args[0]), [array.tobytes() for array in found]
-
-        for case in [(one, fill) for one in words for fill in fills]:
-            assert stored({control}, *case) == stored({STANDARD}, *case), case
-    """
-    process.python(FLOAT_STATE.replace("\n    ", "\n        ") + code, path, H5ZFP_BACKEND="cpu")
+@pytest.mark.parametrize("state", floats.UNUSUAL)
+def test_the_floating_point_state_changes_nothing(path, state):
+    code = "from h5tests.support import floats; floats.check_no_effect(*args)"
+    process.python(code, path, state, H5ZFP_BACKEND="cpu")
 
 
 OUR_THREADS = """

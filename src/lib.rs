@@ -5,9 +5,6 @@
 // Much of the crate is reached only through `libh5zzfp`, which turns this feature on.
 #![cfg_attr(not(feature = "internal"), allow(dead_code, unused_imports))]
 
-#[cfg(target_endian = "big")]
-compile_error!("h5zfp reads and writes big-endian files, but runs on little-endian machines only");
-
 mod array;
 mod chunk;
 mod codec;

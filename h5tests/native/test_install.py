@@ -100,5 +100,5 @@ def test_cmake_fetches_the_kernel_compiler_that_pip_does():
     def pins(name):
         return set(re.findall(r"nvidia-cuda-nvrtc-cu12==[\d.]+", (ROOT / name).read_text()))
 
-    assert len(pins("pyproject.toml")) == 1
+    assert len(pins("pyproject.toml")) == 2
     assert pins("cmake/cargo.cmake") == pins("docs/c-and-fortran.md") == pins("pyproject.toml")

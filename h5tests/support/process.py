@@ -13,7 +13,7 @@ import pytest
 import h5zfp
 
 ROOT = Path(__file__).resolve().parents[2]
-LIBRARY = Path(h5zfp.PLUGIN_PATH, "libh5zzfp.so")
+LIBRARY = Path(h5zfp._plugin.LIBRARY)
 
 # How a snippet's h5py comes by a ZFP filter.
 _PREAMBLES = {

@@ -4,14 +4,16 @@ import contextlib
 import ctypes
 import importlib.util
 import os
+import sys
 from pathlib import Path
 
 import h5py
 
 from . import files
 
+_NAME = "libh5zfp.dylib" if sys.platform == "darwin" else "libh5zfp.so"
 # Importing hdf5plugin would register all its filters, and a GPU machine is sent only this file of it.
-LIBRARY = Path(importlib.util.find_spec("hdf5plugin").submodule_search_locations[0], "plugins", "libh5zfp.so")
+LIBRARY = Path(importlib.util.find_spec("hdf5plugin").submodule_search_locations[0], "plugins", _NAME)
 
 
 def register_plugin(library):
@@ -37,7 +39,7 @@ def registered():
         yield
         assert h5zfp.stats() == before
     finally:
-        register_plugin(ctypes.CDLL(os.path.join(h5zfp.PLUGIN_PATH, "libh5zzfp.so")))
+        register_plugin(ctypes.CDLL(h5zfp._plugin.LIBRARY))
 
 
 def read(path):

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import sys
 
 import h5py
 from h5py._objects import phil
@@ -10,6 +11,7 @@ from ._library import check, lib
 
 PLUGIN_PATH: str = os.path.join(os.path.dirname(os.path.abspath(__file__)), "h5zzfp")
 """The folder that holds the plugin, for `HDF5_PLUGIN_PATH`."""
+LIBRARY = os.path.join(PLUGIN_PATH, "libh5zzfp.dylib" if sys.platform == "darwin" else "libh5zzfp.so")
 
 
 def register() -> None:

@@ -8,10 +8,10 @@ use crate::platform::{PerProcess, generation};
 use crate::settings::{Backend, backend};
 use crate::{Error, Result};
 
-/// Each module's name and PTX. There are none if the build found no kernel compiler.
+/// Each module's name and PTX. There are none in a CPU-only build, which never loads the driver.
 pub(super) const MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/modules.rs"));
-/// CUDA 12.0, the version of that PTX.
-const LEAST_DRIVER: i32 = 12_000;
+/// The CUDA version of that PTX, as 1000 major + 10 minor. An older driver cannot load it.
+const LEAST_DRIVER: i32 = include!(concat!(env!("OUT_DIR"), "/cuda_version.rs"));
 pub(super) const FORKED: &str = "this process was forked after CUDA had started; start workers with spawn";
 
 pub fn has_kernels() -> bool {
@@ -49,7 +49,7 @@ pub(super) fn start() -> Result<usize> {
     }
     let first_time = || {
         if !has_kernels() {
-            return unusable("this build of h5zfp is CPU-only; install it with pip, or with `make build`");
+            return unusable("this build of h5zfp is CPU-only; the wheels for Linux have the kernels");
         } else if is_forked() {
             return unusable(FORKED);
         }
@@ -69,7 +69,8 @@ pub(super) fn start() -> Result<usize> {
         // SAFETY: the pointer is to a live integer.
         unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
         if version < LEAST_DRIVER {
-            return unusable("the NVIDIA driver is older than version 525 (CUDA 12.0)");
+            let [found, least] = [version, LEAST_DRIVER].map(|cuda| format!("{}.{}", cuda / 1000, cuda % 1000 / 10));
+            return unusable(&format!("the NVIDIA driver is too old: it has CUDA {found}, and we need {least}"));
         }
         match result::device::get_count()? {
             0 => unusable("there is no CUDA device"),

@@ -1,21 +1,12 @@
-//! Finds the HDF5 that has called us. This is particular to Linux and ELF.
+//! Finds the HDF5 that has called us.
 
 use std::collections::HashMap;
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::CStr;
 use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 
-use elf::ElfStream;
-use elf::endian::NativeEndian;
-
 use super::Api;
-use crate::platform::Library;
-
-unsafe extern "C" {
-    fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int, state: *mut c_void) -> c_int;
-    fn _Unwind_GetIP(frame: *mut c_void) -> usize;
-    fn _Unwind_GetRegionStart(frame: *mut c_void) -> usize;
-}
+use crate::platform::{Library, private_symbols, return_address};
 
 static LINKED: OnceLock<&'static Api> = OnceLock::new();
 
@@ -50,8 +41,7 @@ impl Api {
 
     /// The HDF5 that has code at `address`, in a shared library or in the executable.
     pub fn containing(address: usize) -> Self {
-        // SAFETY: the loader's names are terminated, and last while their object is loaded.
-        let shared = object_at(address).and_then(|found| Self::of_library(unsafe { CStr::from_ptr(found.dli_fname) }));
+        let shared = Library::containing(address).and_then(Self::of);
         shared.or_else(|| LINKED.get().map(|&linked| linked.clone())).unwrap_or_else(|| {
             let find = |name: &CStr| {
                 executable_symbols().get(name.to_bytes()).map_or_else(|| Library::global(name), |&at| at as _)
@@ -62,51 +52,8 @@ impl Api {
     }
 }
 
-fn object_at(address: usize) -> Option<libc::Dl_info> {
-    // SAFETY: `dladdr` takes any address, and a zeroed `Dl_info` is valid.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(address as *const c_void, &mut info) != 0 && !info.dli_fname.is_null()).then_some(info)
-    }
-}
-
-/// Where the innermost running call of `function` returns to; 0 if there is none.
-fn return_address(function: usize) -> usize {
-    struct Search {
-        function: usize,
-        passed: bool,
-        found: usize,
-    }
-    extern "C" fn visit(frame: *mut c_void, search: *mut c_void) -> c_int {
-        // SAFETY: the unwinder passes a live frame, and the `Search` below, which nothing else uses meanwhile.
-        let (search, start, address) =
-            unsafe { (&mut *search.cast::<Search>(), _Unwind_GetRegionStart(frame), _Unwind_GetIP(frame)) };
-        if search.passed {
-            search.found = address;
-        }
-        search.passed = start == search.function;
-        (search.found != 0).into()
-    }
-    let mut search = Search { function, passed: false, found: 0 };
-    // SAFETY: `visit` takes a `Search`, which outlives the walk.
-    unsafe { _Unwind_Backtrace(visit, (&raw mut search).cast()) };
-    search.found
-}
-
-/// HDF5's symbols in an executable that links it statically, as Debian's `h5cc` does. They are not exported, so they are
-/// read from the file.
+/// HDF5's symbols in an executable that links it statically, as Debian's `h5cc` does.
 fn executable_symbols() -> &'static HashMap<Vec<u8>, usize> {
     static SYMBOLS: OnceLock<HashMap<Vec<u8>, usize>> = OnceLock::new();
-    let read = || {
-        let mut file = ElfStream::<NativeEndian, _>::open_stream(std::fs::File::open("/proc/self/exe").ok()?).ok()?;
-        // SAFETY: `getauxval` has no preconditions.
-        let load_bias = unsafe { libc::getauxval(libc::AT_ENTRY) }.checked_sub(file.ehdr.e_entry)?;
-        let (symbols, names) = file.symbol_table().ok()??;
-        let found = symbols.iter().filter(|symbol| !symbol.is_undefined()).filter_map(|symbol| {
-            let name = names.get_raw(symbol.st_name as usize).ok().filter(|name| name.starts_with(b"H5"))?;
-            Some((name.to_vec(), (symbol.st_value + load_bias) as usize))
-        });
-        Some(found.collect())
-    };
-    SYMBOLS.get_or_init(|| read().unwrap_or_default())
+    SYMBOLS.get_or_init(|| private_symbols(b"H5"))
 }

@@ -1,5 +1,7 @@
 //! The vector instructions that this processor has.
 
+use super::processor::{Bmi2, highest_useful_level};
+
 /// How the CPU codec runs. Every level gives the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -9,6 +11,15 @@ pub enum Level {
     Portable,
     Avx2,
     Avx512,
+}
+
+/// The proof that the processor has one of the vector levels.
+pub trait Vectors: fearless_simd::Simd {
+    /// `pdep` and `pext`, if this level has them. The answer is a constant, so asking costs nothing.
+    #[inline(always)]
+    fn bmi2(self) -> Option<Bmi2> {
+        None
+    }
 }
 
 /// Evaluates `$body` with the proof that the processor has `$level`, or `$otherwise` for the scalar
@@ -44,22 +55,7 @@ impl Level {
 
     /// The fastest level on this processor.
     pub fn best() -> Self {
-        let most = if has_fast_pdep() { Self::Avx512 } else { Self::Portable };
+        let most = highest_useful_level();
         Self::ALL.into_iter().rfind(|&level| level <= most && level.is_supported()).unwrap_or(Self::Scalar)
     }
-}
-
-/// AMD and Hygon processors before Zen 3 take hundreds of cycles over `pdep` and `pext`.
-fn has_fast_pdep() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    {
-        use std::arch::x86_64::__cpuid;
-        const ZEN_3: u32 = 0x19;
-        let vendor = __cpuid(0).ebx.to_le_bytes();
-        let signature = __cpuid(1).eax;
-        let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
-        ![*b"Auth", *b"Hygo"].contains(&vendor) || family >= ZEN_3
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    false
 }

@@ -1,7 +1,9 @@
 //! The shared libraries that the process has loaded.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, c_void};
 use std::ptr::NonNull;
+
+use super::system::loaded_paths;
 
 /// A library that was already loaded, and that stays so while this lives.
 pub struct Library(NonNull<c_void>);
@@ -13,11 +15,24 @@ impl Library {
         unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
     }
 
-    /// The loaded library at `path`. The empty path is the executable, with the global scope.
+    /// The loaded library at `path`. On Linux, the empty path is the executable, with the global scope.
     pub fn loaded(path: &CStr) -> Option<Self> {
         // SAFETY: the path is terminated, and `RTLD_NOLOAD` runs no code.
         let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
         NonNull::new(handle).map(Self)
+    }
+
+    /// The shared library that has code at `address`.
+    pub fn containing(address: usize) -> Option<Self> {
+        // SAFETY: `dladdr` takes any address, and a zeroed `Dl_info` is valid. The loader's names are
+        // terminated, and last while their object is loaded.
+        unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            if libc::dladdr(address as *const c_void, &mut info) == 0 || info.dli_fname.is_null() {
+                return None;
+            }
+            Self::loaded(CStr::from_ptr(info.dli_fname))
+        }
     }
 
     /// One library for each definition of `symbol` in the process, whatever its name or its scope.
@@ -44,16 +59,4 @@ impl Drop for Library {
         // SAFETY: this gives up the one reference that `loaded` took.
         unsafe { libc::dlclose(self.0.as_ptr()) };
     }
-}
-
-fn loaded_paths() -> Vec<CString> {
-    unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a live entry with a terminated name, and the list below.
-        unsafe { (*paths.cast::<Vec<CString>>()).push(CStr::from_ptr((*object).dlpi_name).into()) };
-        0
-    }
-    let mut paths = Vec::new();
-    // SAFETY: `visit` takes that list, which outlives the walk.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut paths).cast()) };
-    paths
 }

@@ -60,6 +60,6 @@ pub fn say(message: std::fmt::Arguments) {
 
 /// Runs `function` when the process exits.
 pub fn at_exit(function: extern "C" fn()) {
-    // SAFETY: the library is linked `nodelete`, so the function outlives the process.
+    // SAFETY: the library is never unloaded (see src/capi/build.rs), so the function outlives the process.
     unsafe { libc::atexit(function) };
 }

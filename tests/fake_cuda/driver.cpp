@@ -177,7 +177,7 @@ int cuInit(unsigned) {
   if (started_by != getpid()) return NOT_INITIALIZED;
   return has_fault("no-device") ? NO_DEVICE : SUCCESS;
 }
-int cuDriverGetVersion(int *version) { return answer(version, has_fault("old-driver") ? 11040 : 12000); }
+int cuDriverGetVersion(int *version) { return answer(version, has_fault("old-driver") ? 11040 : 13000); }
 int cuGetErrorString(int error, const char **text) {
   return answer<const char *>(text, error == OUT_OF_MEMORY ? "out of memory" : "simulated failure");
 }

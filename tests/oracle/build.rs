@@ -9,6 +9,17 @@ fn run(command: &mut Command) -> Vec<u8> {
     output.stdout
 }
 
+/// The target's C compiler, which is the program that cargo links with.
+fn compiler() -> Command {
+    Command::new(std::env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
+}
+
+/// One of the binary tools that belong to that compiler.
+fn tool(name: &str) -> Command {
+    let path = run(compiler().arg(format!("-print-prog-name={name}")));
+    Command::new(String::from_utf8(path).unwrap().trim_end())
+}
+
 fn main() {
     println!("cargo::rerun-if-changed=shim.c");
     let metadata = run(Command::new(std::env::var("CARGO").unwrap()).args(["metadata", "--format-version=1"]));
@@ -26,14 +37,19 @@ fn main() {
         for (name, flags) in variants {
             let (object, zfp, sources, out) = (out.join(format!("{name}.o")), &zfp, &sources, &out);
             scope.spawn(move || {
-                let mut compile = Command::new("cc");
+                let mut compile = compiler();
                 compile
                     .args(["-r", "-nostdlib", "-fPIE", "-fwrapv", "-ffp-contract=off", "shim.c"])
                     .args(flags)
                     .args(sources);
-                run(compile.arg(format!("-DENTRY={name}")).arg("-I").arg(zfp.join("include")).arg("-o").arg(&object));
-                run(Command::new("objcopy").args(["--keep-global-symbol", name]).arg(&object));
-                run(Command::new("ar").arg("rcs").arg(out.join(format!("lib{name}.a"))).arg(&object));
+                compile.arg(format!("-DENTRY={name}")).arg("-I").arg(zfp.join("include")).arg("-o").arg(&object);
+                if std::env::var("CARGO_CFG_TARGET_OS").unwrap() == "macos" {
+                    run(compile.arg(format!("-Wl,-exported_symbol,_{name}")));
+                } else {
+                    run(&mut compile);
+                    run(tool("objcopy").args(["--keep-global-symbol", name]).arg(&object));
+                }
+                run(tool("ar").arg("rcs").arg(out.join(format!("lib{name}.a"))).arg(&object));
                 println!("cargo::rustc-link-lib=static={name}");
             });
         }

@@ -25,11 +25,12 @@ import h5py
 
 from .. import _INHERITED
 from .._library import GpuError, check, ffi, lib
-from .._plugin import PLUGIN_PATH
+from .._plugin import LIBRARY, PLUGIN_PATH
 from . import h5repack, self_test
 from .output import add_json_option, print_json, print_table
 
-_LIBRARY = Path(PLUGIN_PATH, "libh5zzfp.so")
+# The names that HDF5 takes for plugins.
+_PLUGIN_NAME = re.compile(r"lib.*\.(so|dylib)")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -55,9 +56,8 @@ def _plugins() -> dict[str, Any]:
     folders = named.split(os.pathsep) if named else os.environ["HDF5_PLUGIN_PATH"].split(os.pathsep)[1:]
     others: list[str] = []
     for folder in filter(None, folders):
-        found = {
-            str(path): filecmp.cmp(path, _LIBRARY) for path in sorted(Path(folder).glob("lib*.so*")) if _is_zfp(path)
-        }
+        plugins = sorted(path for path in Path(folder).glob("*") if _PLUGIN_NAME.match(path.name))
+        found = {str(path): filecmp.cmp(path, LIBRARY) for path in plugins if _is_zfp(path)}
         # Within one folder, the order is the file system's.
         others += [path for path, is_ours in found.items() if not is_ours]
         if any(found.values()):

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::mem::transmute;
 
-use super::Library;
+use crate::platform::Library;
 
 /// With any of these set, OpenMP pins the program's threads, and new threads inherit one's core.
 const OPENMP_BINDING: [&str; 4] = ["OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"];
