@@ -24,6 +24,7 @@ CONDA_TORCH := build/torch/bin/python
 CONDA_H5PY := build/conda/bin/python
 CONDA_CROSS := build/cross/ready.stamp
 CONDA_ARM := build/arm/bin/python
+CONDA_MACOS := build/macos/bin/cargo
 RUST_VERSION := $(shell sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 # The oldest glibc that the wheels run on, which is RHEL 8's.
 GLIBC := 2.28
@@ -39,8 +40,10 @@ ZFP_SOURCE = $(shell cargo metadata --locked --format-version 1 | grep -o '[^"]*
 NO_TESTS_CHOSEN := 5
 # No Rust source depends on the feature `gpu`, so the linter is spared the kernels.
 CLIPPY := cargo clippy --release --locked --no-default-features
+# Cargo builds zfp-rs for every test, although only a benchmark calls it.
+TEST_OPTIONS := --release --locked --config profile.release.package.zfp-rs.opt-level=0
 ARM := scripts/cross.sh aarch64-unknown-linux-gnu
-ARM_OPTIONS := --release --locked --no-default-features --test cpu_codec --test guard
+ARM_OPTIONS := $(TEST_OPTIONS) --no-default-features --test cpu_codec --test guard
 
 # Every target builds with the same environment, so that cargo compiles the library once for all.
 export H5ZFP_NVRTC ?= $(CURDIR)/.venv/lib/$(PYTHON_NAME)/site-packages/nvidia/cuda_nvrtc/lib
@@ -72,11 +75,11 @@ test: LINT_FEATURES := --features hdf5
 test: setup lint test-rust test-python test-platforms
 
 quick: .venv/test.stamp build
-	cargo test --release --locked
+	cargo test $(TEST_OPTIONS)
 	$(PYTEST) -m 'not gpu' $(MAIN_TESTS)
 
 test-portable: .venv/test.stamp build
-	cargo test --release --locked
+	cargo test $(TEST_OPTIONS)
 	$(PYTEST) -m 'not gpu' $(PORTABLE_TESTS)
 
 lint: .venv/build.stamp .venv/test.stamp
@@ -94,10 +97,10 @@ format: .venv/test.stamp
 	$(BIN)/ruff format
 
 test-rust: setup fake-cuda
-	cargo test --release --locked --features hdf5
-	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" H5ZFP_BACKEND=gpu cargo test --release --locked --features hdf5 \
+	cargo test $(TEST_OPTIONS) --features hdf5
+	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" H5ZFP_BACKEND=gpu cargo test $(TEST_OPTIONS) --features hdf5 \
 	    --test gpu_codec --test engine --test compare --test metno
-	cd build && cargo run --release --locked --features hdf5 --example wave
+	cd build && cargo run $(TEST_OPTIONS) --features hdf5 --example wave
 
 test-python: setup fake-cuda $(CONDA_HDF5) $(CONDA_TORCH) $(CONDA_H5PY) build
 	$(PYTEST) $(ARGS)
@@ -116,14 +119,15 @@ endif
 lint-workflows: $(CONDA_CROSS)
 	PATH="$(CURDIR)/build/cross/bin:$$PATH"; actionlint .github/workflows/*.yml && shellcheck scripts/*.sh .ci/run
 
-lint-macos: .venv/test.stamp $(CONDA_CROSS)
-	scripts/cross.sh aarch64-apple-darwin $(CLIPPY) -- --deny warnings
+lint-macos: .venv/test.stamp $(CONDA_MACOS)
+	PATH="$(CURDIR)/build/macos/bin:$$PATH" RUSTFLAGS='--deny warnings' \
+	    build/macos/bin/cargo check --locked --target aarch64-apple-darwin --target-dir target/macos
 	$(BIN)/mypy --platform darwin
 
 # One build makes the library and the tests, so that they share the codec.
 test-arm: .venv/test.stamp build $(CONDA_CROSS) $(CONDA_ARM)
 	$(ARM) cargo build --lib $(ARM_OPTIONS)
-	H5ZFP_TEST_SEEDS=300 H5ZFP_TEST_DATA= $(ARM) cargo test $(ARM_OPTIONS)
+	env -u H5ZFP_TEST_DATA H5ZFP_TEST_SEEDS=500 $(ARM) cargo test $(ARM_OPTIONS)
 	$(BIN)/pytest h5tests/platforms/test_arm.py
 
 wheels: sdist wheel-x86_64 wheel-aarch64
@@ -209,6 +213,10 @@ $(CONDA_CROSS):
 
 $(CONDA_ARM):
 	@$(call conda,build/arm,--platform linux-aarch64 h5py cffi tqdm)
+
+# This is the nearest Rust for which conda-forge has macOS's standard library.
+$(CONDA_MACOS):
+	@$(call conda,build/macos,rust=1.96 rust-std-aarch64-apple-darwin=1.96)
 
 clean:
 	rm -rf .venv build dist target

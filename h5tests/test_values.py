@@ -1,5 +1,7 @@
 """Values that zfp cannot hold come back exactly, and leave their neighbours unharmed."""
 
+import platform
+
 import h5py
 import numpy as np
 import pytest
@@ -262,6 +264,8 @@ def test_edge_padding_earns_no_warning(path, fill):
 
 @pytest.mark.parametrize("dtype", ["f4", "i4"])
 def test_without_the_trailer_the_bytes_are_stocks(path, other, dtype):
+    if dtype == "f4" and platform.machine() != "x86_64":
+        pytest.skip("zfp's bytes for NaN depend on the processor, and ours are those of x86-64")
     assert process.python(WRITE_UNCLEAN, path, dtype, H5ZFP_TRAILER="off").stderr == ""
     process.python(WRITE_UNCLEAN, other, dtype, using="stock")
     assert (files.header(path), files.stored_chunks(path)) == (files.header(other), files.stored_chunks(other))

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: cross.sh TARGET COMMAND...
-# Runs cargo, or a program that runs cargo, so that it builds for TARGET with the tools in build/cross.
+# Runs cargo, or a program that runs cargo, so that it builds for a Linux TARGET with the tools in build/cross.
 # Those link against glibc 2.28, and run Arm programs under qemu.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -13,8 +13,8 @@ x86_64-*)
     export CARGO_TARGET_DIR="$root/target/manylinux"
     export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=x86_64-conda-linux-gnu-gcc
     ;;
-*)
-    # conda-forge has no standard library for these targets at our Rust version, so cargo builds it.
+aarch64-*)
+    # conda-forge has no standard library for this target at our Rust version, so cargo builds it.
     export CARGO_TARGET_DIR="$root/target/cross" RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std
     export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-conda-linux-gnu-gcc
     export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=qemu-execve-aarch64

@@ -14,7 +14,13 @@ fn codecs(header: Header, round_last: bool) -> impl Iterator<Item = Codec> {
 }
 
 fn check_against_zfp(header: Header, values: &[u8], round_last: bool, threads: usize, least: Level) {
-    let theirs = oracle::encode(&header, values);
+    let theirs = if oracle::encodes_as_on_x86(&header, values) {
+        oracle::encode(&header, values)
+    } else {
+        // The same cases hold the reference codec to zfp on x86-64.
+        let reference = Codec { header, level: Level::Scalar, round_last, trailer: false };
+        oracle::Stream::new(&header, &encode(&reference, values, 1))
+    };
     let expected = oracle::decode(&header, round_last, theirs.bytes());
     for codec in codecs(header, round_last).filter(|codec| codec.level >= least) {
         let ours = encode(&codec, values, threads);

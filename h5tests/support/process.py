@@ -23,7 +23,7 @@ _PREAMBLES = {
 }
 
 
-def run(*command, status=0, **variables):
+def run(*command, status=0, timeout=300, **variables):
     """Runs a command with our plugin on its path and none of our settings, but for the backend under test.
 
     `variables` change its environment, and None removes one. It must exit with `status`, unless that is None.
@@ -33,7 +33,7 @@ def run(*command, status=0, **variables):
     search_path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     environment |= {"HDF5_PLUGIN_PATH": h5zfp.PLUGIN_PATH, "PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": 1}
     environment = {name: str(text) for name, text in (environment | variables).items() if text is not None}
-    done = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True, timeout=timeout)
     assert status in (None, done.returncode), f"exit status {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done
 

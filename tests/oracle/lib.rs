@@ -74,6 +74,19 @@ pub fn encode(header: &Header, values: &[u8]) -> Stream {
     stream
 }
 
+/// Whether zfp encodes `values` here as it does on x86-64, which is what we write on every processor.
+///
+/// It casts NaN, infinities and blocks of tiny floats to integers that cannot hold them. C leaves
+/// that undefined, and Arm gives other integers.
+pub fn encodes_as_on_x86(header: &Header, values: &[u8]) -> bool {
+    let scalar = header.scalar;
+    let tiny = 2f64.powi(scalar.bits() as i32 - scalar.exponent_bias());
+    let is_defined = |value: f64| value == 0.0 || (value.is_finite() && value.abs() >= tiny);
+    cfg!(target_arch = "x86_64")
+        || !scalar.is_float()
+        || cases::to_cells(header, values).into_iter().all(|cell| is_defined(scalar.value(cell)))
+}
+
 /// What H5Z-ZFP reads from `chunk`. Reversible streams are never rounded.
 pub fn decode(header: &Header, round_last: bool, chunk: &[u8]) -> Vec<u8> {
     let mut values = vec![0; header.chunk_bytes()];
