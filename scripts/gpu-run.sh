@@ -9,9 +9,9 @@ if [ -d data ]; then export H5ZFP_TEST_DATA="$PWD/data"; fi
 usage() {
     cat >&2 <<USAGE
 run tests               every test in this folder
-run test NAME [ARGS]    one of: $(echo $(ls bin/test))
+run test NAME [ARGS]    one of: $(cd bin/test && echo *)
 run pytest [ARGS]       the Python tests
-run bench NAME [ARGS]   one of: $(echo $(ls bin/bench; grep -l __main__ benches/*.py | sed 's|.*/||; s|\.py$||'))
+run bench NAME [ARGS]   one of: $(cd bin/bench && echo *) $(grep -l __main__ benches/*.py | xargs basename -s .py | xargs)
 run python [ARGS]       Python, with h5zfp on its path
 USAGE
     exit 2

@@ -46,6 +46,25 @@ fn random_chunks_match_zfp() {
     });
 }
 
+/// zfp cannot judge these on other processors, so they are held to the checksum of what it writes on x86-64.
+#[test]
+fn values_that_zfp_cannot_hold_give_the_same_bytes_on_every_processor() {
+    let (mut rng, mut checksum) = (Rng::with_seed(1), crc32fast::Hasher::new());
+    for (scalar, mode) in [Scalar::F32, Scalar::F64].into_iter().flat_map(|scalar| {
+        [Mode::Rate(11.0), Mode::Precision(19), Mode::Accuracy(0.25), Mode::Reversible].map(|mode| (scalar, mode))
+    }) {
+        for shape in [&[999][..], &[30, 33], &[9, 10, 11], &[5, 6, 7, 8]].repeat(10) {
+            let header = Header::new(scalar, Shape::new(shape).unwrap(), mode).unwrap();
+            let mut cells: Vec<u64> = (0..header.shape.cells()).map(|_| scalar.nearest(rng.f64() * 99.0)).collect();
+            cases::spoil(&mut rng, scalar, &mut cells, scalar.nearest(f64::INFINITY) | 1);
+            let values = cases::to_bytes(&header, &cells);
+            check_against_zfp(header, &values, false, 1, Level::Scalar);
+            checksum.update(&encode(&Codec { trailer: false, ..Codec::new(header) }, &values, 1));
+        }
+    }
+    assert_eq!(checksum.finalize(), 0);
+}
+
 #[test]
 fn threads_change_nothing() {
     for_seeds(150, |rng| {

@@ -32,6 +32,9 @@ def save_fields(path):
         values[:100] *= limits.smallest_subnormal
         values[120:150] = sample.FILL
         values[160:250:15] = np.nan, -np.nan, np.inf, -np.inf, limits.max, -0.0
+        # The bits after an infinity's are a signalling NaN, for which Arm's instructions have rules of their own.
+        values[[253, 262, 271]] = np.inf
+        values.view(f"u{values.itemsize}")[[253, 262, 271]] += 1
         found[f"awkward {name}"] = values.reshape(clean.shape)
     found |= {dtype: fields.smooth(shapes[2], dtype) for dtype in ["i4", "i8", ">f4"]}
     np.savez(path, **found)

@@ -96,7 +96,9 @@ pub fn decode_block(header: &Header, round_last: bool, stream: Bits, start: u64)
 
 /// The least `e` with every value below 2^e. zfp passes over NaN, and takes 0 for an infinity.
 fn largest_exponent(scalar: Scalar, cells: &[u64]) -> i32 {
-    let largest = cells.iter().map(|&cell| scalar.value(cell).abs()).fold(0.0, f64::max);
+    // On Arm, `max` would not pass over a signalling NaN.
+    let sizes = cells.iter().map(|&cell| scalar.value(cell).abs());
+    let largest = sizes.fold(0.0, |largest, size| if size > largest { size } else { largest });
     let stored = (scalar.nearest(largest) >> (scalar.mantissa_digits() - 1)) as i32;
     match largest {
         0.0 => -scalar.exponent_bias(),
