@@ -7,13 +7,10 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::ptr::{null, null_mut};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
 const OPTIONS: [&CStr; 3] = [c"--gpu-architecture=compute_70", c"--std=c++17", c"--include-path=kernels"];
-/// NVRTC recurses deeply, and Rust gives a new thread only 2 MiB.
-const COMPILER_STACK_BYTES: usize = 64 << 20;
 
 /// Each module's name and source.
 fn modules() -> Vec<(String, String)> {
@@ -116,21 +113,9 @@ fn cuda_version(nvrtc: &Library) -> c_int {
 
 /// Compiles every module into `out`, and returns their entries for a Rust array.
 fn compile_all(nvrtc: &Library, out: &Path) -> String {
-    let modules = modules();
-    let taken = AtomicUsize::new(0);
-    let work = || {
-        while let Some((name, source)) = modules.get(taken.fetch_add(1, Relaxed)) {
-            std::fs::write(out.join(format!("{name}.ptx")), compile(nvrtc, name, source)).unwrap();
-        }
-    };
-    let threads: usize = std::env::var("NUM_JOBS").unwrap().parse().unwrap();
-    std::thread::scope(|scope| {
-        for _ in 0..threads {
-            std::thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, work).unwrap();
-        }
-    });
     let mut list = String::new();
-    for (name, _) in &modules {
+    for (name, source) in modules() {
+        std::fs::write(out.join(format!("{name}.ptx")), compile(nvrtc, &name, &source)).unwrap();
         writeln!(list, "({name:?}, include_bytes!(concat!(env!(\"OUT_DIR\"), \"/{name}.ptx\"))),").unwrap();
     }
     list
