@@ -62,7 +62,7 @@ fn values_that_zfp_cannot_hold_give_the_same_bytes_on_every_processor() {
             checksum.update(&encode(&Codec { trailer: false, ..Codec::new(header) }, &values, 1));
         }
     }
-    assert_eq!(checksum.finalize(), 0);
+    assert_eq!(checksum.finalize(), 817_617_840);
 }
 
 #[test]

@@ -42,7 +42,7 @@ def save_fields(path):
 
 def assert_same_as_here(python, site, folder, **variables):
     save_fields(folder / "fields.npz")
-    arguments = ["-m", sample.__name__, folder / "fields.npz", folder / "scratch.h5"]
+    arguments = ["-m", "h5tests.platforms.sample", folder / "fields.npz", folder / "scratch.h5"]
     variables |= {"H5ZFP_BACKEND": "cpu", "H5ZFP_THREADS": 2}
     here = json.loads(process.run(sys.executable, *arguments, **variables).stdout)
     there = json.loads(run(python, site, *arguments, **variables))
