@@ -34,7 +34,8 @@ def store(path, values, mode, is_direct):
         else:
             dataset[...] = values
     with h5py.File(path) as file:
-        read = [file["v"][...], h5zfp.read(file["v"]), h5zfp.read(file["v"], np.s_[1::3], dtype="f8")]
+        widened = h5zfp.read(file["v"], np.s_[1::3], dtype=f"{values.dtype.kind}8")
+        read = [file["v"][...], h5zfp.read(file["v"]), widened]
     stored = digest(repr(files.header(path)).encode(), *files.stored_chunks(path))
     return [stored, *(digest(array.tobytes()) for array in read)]
 
