@@ -76,7 +76,7 @@ impl Params {
         let head = f64::from(Self::UNLIMITED.head_bits(scalar));
         if bits.is_nan() || bits <= head {
             // A small integer that is read as a double's bits is subnormal, or 0.
-            let advice = match rate < f64::MIN_POSITIVE && rate >= 0.0 {
+            let advice = match (0.0..f64::MIN_POSITIVE).contains(&rate) {
                 true => {
                     ". In cd_values the rate is a double in two words, not a plain integer; `h5zfp args --rate 8` prints them"
                 }

@@ -47,7 +47,7 @@ pub fn from_coefficients(header: &Header, coefficients: &[u64; 256]) -> [u64; 25
 fn along(header: &Header, axis: usize, block: &mut [u64; 256], step: fn(Scalar, [High; 4]) -> [High; 4]) {
     let stride = 1 << (2 * axis);
     let spare = 64 - header.scalar.bits();
-    for first in (0..header.shape.block_cells()).filter(|cell| cell / stride % 4 == 0) {
+    for first in (0..header.shape.block_cells()).filter(|cell| (cell / stride).is_multiple_of(4)) {
         let places = [0, 1, 2, 3].map(|at| first + at * stride);
         let line = places.map(|place| Wrapping((block[place] << spare) as i64));
         for (place, value) in places.into_iter().zip(step(header.scalar, line)) {
