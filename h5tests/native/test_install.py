@@ -7,7 +7,7 @@ import pytest
 
 from h5tests.support import process
 
-from .tools import EXAMPLES, ROOT, assert_wave, build_project, needed_libraries, run
+from .tools import EXAMPLES, ROOT, assert_wave, build_project, need_static_hdf5, needed_libraries, run
 
 
 def exports(*arguments):
@@ -59,6 +59,8 @@ def test_pkg_config(prefix, tmp_path):
 @pytest.mark.parametrize("ours", ["shared", "static"])
 @pytest.mark.parametrize(("example", "shape"), [("c", (128, 128, 128)), ("fortran", (32, 64, 96))])
 def test_example_through_find_package(prefix, tmp_path, example, shape, ours, hdf5):
+    if hdf5 == "static":
+        need_static_hdf5()
     options = [f"-DH5Z_ZFP_USE_STATIC_LIBS={ours == 'static'}", "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed -s"]
     # HDF5 follows our choice, unless the project makes its own or has found HDF5 already.
     if hdf5 != ours or example == "fortran":

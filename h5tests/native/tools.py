@@ -1,10 +1,12 @@
 """Builds and runs programs against the installation, and checks the files that they write."""
 
+import shlex
 import shutil
 from pathlib import Path
 
 import h5py
 import numpy as np
+import pytest
 
 from h5tests.support import files, process, stock
 
@@ -33,8 +35,16 @@ def workspace(folder, prefix):
     return folder
 
 
+def need_static_hdf5():
+    folders = shlex.split(run("pkg-config", "--libs-only-L", "hdf5").stdout)
+    if not any(Path(folder.removeprefix("-L"), "libhdf5.a").exists() for folder in folders):
+        pytest.skip("this HDF5, like conda-forge's, has no static library")
+
+
 def build(folder, compiler, source, *flags):
     """Makes `folder`/program."""
+    if "-noshlib" in flags:
+        need_static_hdf5()
     shutil.copy(source, folder)
     run(compiler, "-o", "program", source.name, *flags, cwd=folder)
 
