@@ -12,7 +12,7 @@ STAND_INS = {
     "dpkg-query": 'case "$*" in *present) echo installed ;; esac',
     "pkg-config": "echo /serial",
     "apt-get": 'echo "ran apt-get $*" >&2',
-    "micromamba": 'echo "ran micromamba $*" >&2; mkdir "$5"',
+    "micromamba": 'echo "ran micromamba $*" >&2; mkdir -p "$5/lib/pkgconfig"',
 }
 
 
@@ -44,7 +44,7 @@ def test_others_get_conda_forges_once(set_up, tmp_path, programs):
     assert f"Installing from conda-forge into {tmp_path}/the build/system: hdf5" in done.stdout
     assert "ran micromamba create" in done.stderr
     assert "apt-get" not in done.stderr
-    assert "-lhdf5" in (tmp_path / "the build/pkgconfig/hdf5.pc").read_text()
+    assert "-lhdf5" in (tmp_path / "the build/system/lib/pkgconfig/hdf5.pc").read_text()
     again = set_up(1000, *programs)
     assert again.stdout == again.stderr == ""
 

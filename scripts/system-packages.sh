@@ -29,8 +29,8 @@ use_condas() {
     install_from_conda system-mpi 'hdf5=1.14.*=mpi_openmpi*' zlib
     # conda-forge's HDF5 comes with no file for pkg-config.
     rm -f "$build/pkgconfig/hdf5.pc"
-    cat > "$build/pkgconfig/hdf5.pc" <<'END'
-prefix=${pcfiledir}/../system
+    cat > "$build/system/lib/pkgconfig/hdf5.pc" <<'END'
+prefix=${pcfiledir}/../..
 
 Name: hdf5
 Description: HDF5

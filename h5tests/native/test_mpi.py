@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -27,8 +28,8 @@ def launch(folder, program, ranks, **variables):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory, prefix):
     folder = workspace(tmp_path_factory.mktemp("mpi"), prefix)
-    process.program("h5pcc")
-    build_project(EXAMPLES / "mpi", folder, prefix)
+    parallel_hdf5 = Path(process.program("h5pcc")).parents[1]
+    build_project(EXAMPLES / "mpi", folder, f"{prefix};{parallel_hdf5}")
     return folder
 
 

@@ -14,7 +14,8 @@ ROOT = process.ROOT
 EXAMPLES = ROOT / "examples"
 PROGRAMS = Path(__file__).parent / "programs"
 
-STRICT_C = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wcast-align=strict", "-Werror"]
+# The programs check with `assert`, which conda-forge's h5cc would turn off.
+STRICT_C = ["-UNDEBUG", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wcast-align=strict", "-Werror"]
 STRICT_FORTRAN = ["-std=f2018", "-Wall", "-Werror", "-fcheck=all"]
 # These paths are relative, through the link that `workspace` makes, because HDF5's wrappers split a path at its spaces.
 HEADERS = ["-Iprefix/include"]
