@@ -16,7 +16,8 @@ def exports(*arguments):
 
 
 def test_layout(prefix):
-    headers = ["H5Zzfp", "H5Zzfp_lib", "H5Zzfp_plugin", "H5Zzfp_props", "H5Zzfp_version", "h5zfp"]
+    headers = ["H5Zzfp", "H5Zzfp_lib", "H5Zzfp_plugin", "H5Zzfp_props", "H5Zzfp_version"]
+    headers += ["h5zfp", "h5zfp_chunk", "h5zfp_reader"]
     assert {str(path.relative_to(prefix)) for path in prefix.rglob("*") if path.is_file()} == {
         *(f"include/{header}.h" for header in headers),
         "include/h5zfp_direct_f.mod",

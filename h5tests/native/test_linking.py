@@ -116,6 +116,6 @@ def test_each_header_stands_alone(folder):
         source = folder / f"{header.stem}.c"
         source.write_text(f"#include <{header.name}>\nint main(void) {{ return 0; }}\n")
     sources = sorted(folder.glob("*.c"))
-    assert len(sources) == 6
+    assert len(sources) == 8
     for compiler, standard in [("cc", "gnu89"), ("cc", "c99"), ("c++", "c++98")]:
         run(compiler, f"-std={standard}", "-fsyntax-only", "-Wall", "-Werror", *HEADERS, *hdf5, *sources, cwd=folder)
