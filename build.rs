@@ -24,7 +24,7 @@ fn modules() -> Vec<(String, String)> {
             modules.extend(["decode", "encode", "scan"].map(variant));
         }
     }
-    modules.extend(["cells", "compare"].map(|kind| module(kind, kind.into(), String::new())));
+    modules.extend(["cells", "compare", "hide", "trailer"].map(|kind| module(kind, kind.into(), String::new())));
     modules
 }
 

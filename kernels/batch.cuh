@@ -36,7 +36,7 @@ struct Outcome {
 };
 MIRRORED(Outcome, 16);
 
-constexpr u32 NEEDS_GUARD = 1; // the CPU must encode this chunk
+constexpr u32 NEEDS_GUARD = 1; // the chunk cannot be encoded as it is
 constexpr u32 NEEDS_CHECK = 2; // its tolerance is not certain until it is decoded
 
 struct Batch {

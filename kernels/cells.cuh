@@ -64,48 +64,14 @@ DEVICE void check_cells(const Moves &input) {
     const i64 a = type.sign_extend(decoded);
     const i64 b = type.sign_extend(original);
     const double error = type.exponent_bits ? real(decoded) - real(original) : double(u64(max(a, b)) - u64(min(a, b)));
-    if (error > input.tolerance || -error > input.tolerance || (input.is_unsigned && a < 0)) {
+    // An original that is below zero too is a fill value, which the trailer holds.
+    const bool has_wrapped = input.is_unsigned && a < 0 && b >= 0;
+    if (error > input.tolerance || -error > input.tolerance || has_wrapped) {
       atomicOr(&input.outcomes_dev[index].flags, NEEDS_GUARD);
     }
   });
 }
 
-// Up to 64 cells of a block whose exact value comes from a trailer.
-struct Patch {
-  u64 mask, value;
-  u32 task, block, first, unused;
-};
-MIRRORED(Patch, 32);
-
-struct Patches {
-  Batch batch;
-  const Patch *patches_dev;
-  Divisor grid[3];
-  u32 count;
-  Element cell;
-};
-MIRRORED(Patches, 280);
-
-DEVICE void patch_cells(const Patches &input) {
-  if (global_thread() >= input.count) return;
-  const Patch patch = input.patches_dev[global_thread()];
-  const Task &task = input.batch.tasks_dev[patch.task];
-  u32 coordinates[4] = {0, 0, 0, patch.block};
-  UNROLLED for (int axis = 0; axis < 3; axis++) coordinates[axis] = input.grid[axis].split(coordinates[3]);
-  const Overlap<4> overlap(input.batch, task, coordinates);
-  for (u32 bit = 0; bit < 64 && patch.mask >> bit; bit++) {
-    i64 at = overlap.offset;
-    bool selected = patch.mask >> bit & 1;
-    UNROLLED for (int axis = 0; axis < 4; axis++) {
-      const u32 place = (patch.first + bit) >> 2 * axis & 3;
-      selected &= overlap.mask(axis) >> place & 1;
-      at += __popc(overlap.mask(axis) & low_bits(place)) * input.batch.strides[axis];
-    }
-    if (selected) input.cell.store(task.cells_dev, at, patch.value);
-  }
-}
-
 #define CELLS_KERNELS()                                                                                                \
   KERNEL(place, Moves, place_cells)                                                                                    \
-  KERNEL(check, Moves, check_cells)                                                                                    \
-  KERNEL(patch, Patches, patch_cells)
+  KERNEL(check, Moves, check_cells)

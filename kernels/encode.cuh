@@ -1,7 +1,7 @@
 // Encodes a batch of chunks, a thread for each block.
 //
 // At a variable rate it runs twice: first to measure each block, and after `offsets` has summed those, to write.
-// It does not write trailers. It flags the chunks that need one, or may, and leaves those to the CPU.
+// It does not write trailers. It flags the chunks that need one, or may: see hide.cuh for what comes next.
 #pragma once
 #include "box.cuh"
 #include "emit.cuh"

@@ -50,7 +50,11 @@ impl ChunkCodec {
     /// Encodes a chunk's values into the bytes to store.
     pub fn encode(&self, values: &[u8]) -> Result<Vec<u8>> {
         self.check_size(values.len())?;
-        shielded(|| self.encode_unjoined(values, false)?.into_vec())
+        shielded(|| self.encode_unjoined(values, &[], false)?.into_vec())
+    }
+
+    pub(crate) fn codec(&self) -> &Codec {
+        &self.0.codec
     }
 
     pub(crate) fn header(&self) -> &Header {
@@ -62,10 +66,10 @@ impl ChunkCodec {
     }
 
     /// With `must_succeed`, even `H5ZFP_BACKEND=gpu` gives way to the CPU.
-    pub(crate) fn encode_unjoined(&self, values: &[u8], must_succeed: bool) -> Result<Encoded> {
+    pub(crate) fn encode_unjoined(&self, values: &[u8], earlier: &[&[u8]], must_succeed: bool) -> Result<Encoded> {
         let shape = &self.header().shape;
         let from = View::dense(values, self.0.element, shape.size());
-        let job = Encoding { storage: &self.0, window: Window::whole(shape), from, old: None };
+        let job = Encoding { storage: &self.0, window: Window::whole(shape), from, old: None, earlier };
         let mut plan = Plan::one_by_one();
         plan.must_succeed = must_succeed;
         let mut encoded = Encoded::default();

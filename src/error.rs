@@ -105,10 +105,17 @@ pub(crate) use refuse;
 /// Lengthens `buffer` to at least `len` zeroed items, where `resize` would abort the host for want of memory.
 pub(crate) fn grow<T: Copy + Default>(buffer: &mut Vec<T>, len: usize) -> Result<()> {
     if let Some(more) = len.checked_sub(buffer.len()) {
-        buffer.try_reserve(more).map_err(|_| Error::Memory(len.saturating_mul(size_of::<T>())))?;
+        reserve(buffer, more)?;
         buffer.resize(len, T::default());
     }
     Ok(())
+}
+
+/// Makes room for `more` items, where `push` or `extend` would abort the host for want of memory.
+#[inline]
+pub(crate) fn reserve<T>(buffer: &mut Vec<T>, more: usize) -> Result<()> {
+    let wanted = buffer.len().saturating_add(more);
+    buffer.try_reserve(more).map_err(|_| Error::Memory(wanted.saturating_mul(size_of::<T>())))
 }
 
 /// A thread's latest failure, as C is told of it.

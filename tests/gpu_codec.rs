@@ -29,7 +29,8 @@ fn decode(codec: &Codec, chunk: &[u8]) -> Result<Vec<u8>> {
 
 /// `None` if the chunk is left to the CPU.
 fn encode(codec: &Codec, values: View) -> Option<Vec<u8>> {
-    gpu::encode(Device::chosen().unwrap(), codec, &[values]).unwrap().remove(0)
+    let coded = gpu::encode(Device::chosen().unwrap(), codec, &[values]).unwrap().remove(0)?;
+    Some([coded.stream, coded.exact.write().unwrap()].concat())
 }
 
 /// The cells of `window` in a device's array, from byte `offset` on.
@@ -112,7 +113,7 @@ fn random_and_truncated_streams_give_the_cpus_result() {
 }
 
 #[test]
-fn the_gpu_encodes_what_needs_no_trailer_and_decodes_trailers() {
+fn awkward_values_give_the_cpus_bytes_or_are_left_to_it() {
     let Some(device) = device() else { return };
     let (mut declined, mut taken) = (0, 0);
     for_seeds(scaled(device, 3000), |rng| {
@@ -129,6 +130,32 @@ fn the_gpu_encodes_what_needs_no_trailer_and_decodes_trailers() {
         assert!(decode(&codec, &expected) == decode_on_cpu(&codec, &expected), "values of {codec:?}");
     });
     assert!(declined > taken / 10 && taken > declined / 10, "{declined} {taken}");
+}
+
+#[test]
+fn masked_chunks_are_encoded_on_the_gpu_with_the_cpus_stand_ins() {
+    let Some(device) = device() else { return };
+    let (mut declined, mut taken) = (0, 0);
+    for_seeds(scaled(device, 1800), |rng| {
+        let mut codec = Codec { trailer: true, ..random_codec(rng, 10_000) };
+        let scalar = codec.header.scalar;
+        let mut cells = cases::ordinary_cells(rng, &codec.header);
+        let fill = scalar.nearest(if scalar.is_float() { [f64::NAN, 1e30][rng.usize(..2)] } else { -2147483647.0 });
+        codec.header.hints.add_missing(fill, scalar).unwrap();
+        let (share, start) = (rng.f32().powi(3), rng.usize(..cells.len()));
+        cells.iter_mut().filter(|_| rng.f32() < share).for_each(|cell| *cell = fill);
+        cells.iter_mut().skip(start).take(rng.usize(1..2000)).for_each(|cell| *cell = fill);
+        let values = cases::to_bytes(&codec.header, &cells);
+        let expected = ours::encode(&codec, &values, 1);
+        match encode(&codec, ours::whole(&codec, &values)) {
+            Some(chunk) => {
+                assert!(chunk == expected, "{codec:?}");
+                taken += 1
+            }
+            None => declined += 1,
+        }
+    });
+    assert!(taken > 3 * declined, "{declined} {taken}");
 }
 
 #[test]

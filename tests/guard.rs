@@ -94,6 +94,12 @@ fn clean_fields() -> impl Iterator<Item = Field> {
     real.filter(|field| field.scalar.is_float() && !field.name.contains("fill")).chain(waves)
 }
 
+/// The most that missing cells may raise the error of the others. The waves are so smooth that
+/// their error is that of the floats' last bits, which no stand-in can match.
+fn most_harm(field: &Field) -> f64 {
+    if field.name.starts_with("smooth") { 2.0 } else { 1.25 }
+}
+
 fn coordinates(shape: &Shape, mut cell: usize) -> [f32; 4] {
     shape.size().map(|size| {
         let coordinate = cell % size;
@@ -121,20 +127,22 @@ fn neighbours_of_nan_are_as_good_as_in_clean_data() {
     for field in clean_fields() {
         let mut rng = Rng::with_seed(0);
         let harm = harm(&field, |cell| rng.u8(..100) > 0 && cell % 997 > 50);
-        assert!(harm < 1.5, "{}: {harm}", field.name);
+        println!("{}: {harm:.2}", field.name);
+        assert!(harm <= most_harm(&field), "{}: {harm}", field.name);
     }
 }
 
 /// Here the stand-ins lie beyond the cells that are known, not between them, and some blocks have very few of those.
 #[test]
-fn a_ragged_coast_at_most_doubles_the_error() {
+fn a_ragged_coast_adds_little_error() {
     for field in clean_fields() {
         let is_sea = |cell| {
             let [x, y, z, w] = coordinates(&field.shape, cell);
             (x * 0.31).sin() + (y * 0.38).sin() + (z * 0.45).sin() + (w * 0.52).sin() < 0.6
         };
         let harm = harm(&field, is_sea);
-        assert!(harm < 2.0, "{}: {harm}", field.name);
+        println!("{}: {harm:.2}", field.name);
+        assert!(harm <= most_harm(&field), "{}: {harm}", field.name);
     }
 }
 

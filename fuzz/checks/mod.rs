@@ -7,7 +7,8 @@ mod promise;
 
 use h5zfp::internal::array::Window;
 use h5zfp::internal::codec::Codec;
-use h5zfp::internal::format::{Header, Request, Scalar, Shape, trailer};
+use h5zfp::internal::format::trailer::{self, Exact, Marks, Patch, Trailer, TrailerIndex};
+use h5zfp::internal::format::{Header, Request, Scalar, Shape};
 use h5zfp::internal::platform::Level;
 use input::Input;
 use oracle::cases;
@@ -96,35 +97,47 @@ pub fn trailer(input: &[u8]) -> Option<()> {
     let window = cases::window(&mut input.rng(), &header.shape);
     let rest = match input.below(4) {
         0 => input.0.to_vec(),
-        1 => trailer::seal(input.0),
+        1 => trailer::seal(input.0).unwrap(),
         _ => {
             let chunk = input::true_chunk(header, &mut input.rng());
             let sized = &chunk[chunk.windows(6).position(|bytes| bytes == b"\x89h5zfp")? + 9..chunk.len() - 12];
             let mut body = sized[sized.iter().position(|&byte| byte < 0x80).unwrap() + 1..].to_vec();
             input.damage(&mut body, 3);
-            trailer::seal(&body)
+            trailer::seal(&body).unwrap()
         }
     };
     let zeros = encode(&codec, &vec![0; header.chunk_bytes()], 1);
     let read = |rest: &[u8], window| decode(&codec, &[&zeros, rest].concat(), window, 1);
 
-    let (mut patches, mut cells, size) = (Vec::new(), vec![0; header.shape.cells()], header.shape.size());
-    let parsed = trailer::read(&header, &rest, |patch| patches.push(patch));
-    assert_eq!(read(&rest, window).map(drop), parsed);
-    parsed.ok()?;
-    for patch in &patches {
-        assert!(patch.block < header.shape.blocks() && patch.cells().all(|place| place < header.shape.block_cells()));
-        for place in patch.cells() {
-            let at = [0, 1, 2, 3].map(|axis| 4 * header.shape.locate(patch.block)[axis] + (place >> (2 * axis) & 3));
+    let index = TrailerIndex::build(&header, &rest);
+    assert_eq!(read(&rest, window).err(), index.as_ref().err().cloned());
+    let (index, blocks) = (index.ok()??, 0..header.shape.blocks());
+    let (mut cells, size) = (vec![0; header.shape.cells()], header.shape.size());
+    let mut set = |block: usize, marks: Marks, value: &dyn Fn(usize) -> u64| {
+        assert!(blocks.contains(&block) && marks.places().all(|place| place < header.shape.block_cells()));
+        for place in marks.places() {
+            let at = [0, 1, 2, 3].map(|axis| 4 * header.shape.locate(block)[axis] + (place >> (2 * axis) & 3));
             if (0..4).all(|axis| at[axis] < size[axis]) {
-                cells[at[0] + size[0] * (at[1] + size[1] * (at[2] + size[2] * at[3]))] = patch.value;
+                cells[at[0] + size[0] * (at[1] + size[1] * (at[2] + size[2] * at[3]))] = value(place);
             }
         }
-    }
+    };
+    let mut exact = Exact::new(&header, blocks.clone());
+    let visit = |patch: Patch| {
+        match patch {
+            Patch::Blocks(ref run, value) => {
+                run.clone().for_each(|block| set(block, Marks::all(header.shape.block_cells()), &|_| value))
+            }
+            Patch::Same(block, marks, value) => set(block, marks, &|_| value),
+            Patch::Various(block, marks, values) => set(block, marks, &|place| values[place]),
+        }
+        exact.note_patch(patch)
+    };
+    Trailer::new(&header, &index, &rest).read(blocks.clone(), visit).unwrap();
     let values = cases::to_bytes(&header, &cells);
     assert!(read(&rest, window).unwrap() == cases::select(&header, &window, &values), "{header:?} {window:?}");
-    assert!(read(&trailer::write(&header, patches.clone()), whole).unwrap() == values, "{header:?}");
-    patches.first().map(drop)
+    assert!(read(&exact.write().unwrap(), whole).unwrap() == values, "{header:?}");
+    (!exact.is_empty()).then_some(())
 }
 
 /// Any values are encoded to the same bytes at every level, and read back as their mode promises.

@@ -64,7 +64,7 @@ impl Layout {
         is_slice.then(|| self.cells() * self.element.bytes())
     }
 
-    fn select(mut self, window: &Window) -> Self {
+    pub(crate) fn select(mut self, window: &Window) -> Self {
         assert!(window.fits(self.counts), "the window must lie in the box");
         for (axis, selected) in window.0.iter().enumerate() {
             self.offset += selected.start as isize * self.strides[axis];

@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::error::grow;
 use crate::format::Header;
+use crate::format::trailer::TrailerIndex;
 
 /// Where each block of a variable-rate stream starts, in 2.5 bytes a block. It is never stored.
 ///
@@ -75,14 +76,19 @@ pub struct Survey {
     pub length: usize,
     /// `None` at a fixed rate.
     pub index: Option<BlockIndex>,
+    pub trailer: Option<Box<TrailerIndex>>,
 }
 
 impl Survey {
     /// The length of the stream, after which a trailer may start.
     pub fn stream_bytes(&self, header: &Header) -> usize {
-        let blocks = header.shape.blocks();
-        let fixed = || blocks as u64 * u64::from(header.params.max_bits);
-        self.index.as_ref().map_or_else(fixed, |index| index.start(blocks)).div_ceil(8) as usize
+        self.start(header, header.shape.blocks()).div_ceil(8) as usize
+    }
+
+    /// The bit at which a block starts. For the block after the last, that is the stream's end.
+    pub fn start(&self, header: &Header, block: usize) -> u64 {
+        let fixed = || block as u64 * u64::from(header.params.max_bits);
+        self.index.as_ref().map_or_else(fixed, |index| index.start(block))
     }
 }
 

@@ -1,6 +1,7 @@
-//! Where an encoder can no longer prove that a block keeps its tolerance, and must decode it to see.
+//! Where an encoder can no longer prove that a block keeps its tolerance, and must decode it to see;
+//! and how large a stand-in may be.
 
-use crate::format::Header;
+use crate::format::{Header, Scalar, power_of_two};
 
 /// The planes that must stay uncoded, so that the transform's lost low bits do not matter.
 const SPARE_PLANES: u32 = 5;
@@ -23,4 +24,16 @@ pub fn safe_planes(header: &Header) -> u32 {
 pub fn overflow_risk(header: &Header) -> (u32, u32) {
     let rank = header.shape.rank();
     (2 * rank as u32 + 1, RISKY_FRACTIONS[rank - 1])
+}
+
+/// The least and the greatest stand-in. The float of the cells' width holds both exactly.
+pub fn stand_in_range(header: &Header) -> [f64; 2] {
+    let most = match header.scalar {
+        Scalar::F32 => f32::MAX.into(),
+        Scalar::F64 => f64::MAX,
+        // The transform needs two free high bits.
+        Scalar::I32 => (power_of_two(30) as f32).next_down().into(),
+        Scalar::I64 => power_of_two(62).next_down(),
+    };
+    [if header.hints.unsigned { 0.0 } else { -most }, most]
 }

@@ -9,8 +9,8 @@ mod stored;
 
 pub use index::{BlockIndex, Survey};
 pub use job::{Content, Decoding, Encoding, Storage};
-pub use limits::{overflow_risk, safe_planes};
-pub use on_device::OnDevice;
+pub use limits::{overflow_risk, safe_planes, stand_in_range};
+pub use on_device::{OnDevice, TrailerPlace};
 pub use stored::{Bytes, Lend, Needed, Stored};
 
 use crate::array::{Element, Window};

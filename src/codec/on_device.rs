@@ -1,11 +1,40 @@
 //! A chunk that is kept in a device's memory.
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::format::Header;
+use crate::format::trailer::TrailerIndex;
 
 pub struct OnDevice {
     place: Place,
-    /// A copy of what follows the stream, which may be a trailer.
-    pub rest: Box<[u8]>,
+    trailer: Option<TrailerPlace>,
+}
+
+/// Where the parts of a sound trailer lie on a device. The default stands for no trailer.
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+pub struct TrailerPlace {
+    /// The palette, the runs, the classes and the literals.
+    parts: [u64; 4],
+    pub checkpoints: u64,
+    blocks: u32,
+    listed: u32,
+    has_literals: u32,
+    class_bits: u32,
+}
+
+impl TrailerPlace {
+    /// For a trailer at address `start`, and the index's checkpoints at theirs.
+    pub fn new(index: &TrailerIndex, start: u64, checkpoints: u64) -> Self {
+        Self {
+            parts: [index.palette, index.runs, index.classes, index.literals].map(|offset| start + offset as u64),
+            checkpoints,
+            blocks: index.blocks as u32,
+            listed: index.listed as u32,
+            has_literals: index.has_literals.into(),
+            class_bits: index.packing.bits() as u32,
+        }
+    }
 }
 
 /// Where such a chunk lies.
@@ -13,8 +42,7 @@ pub struct OnDevice {
 pub struct Place {
     pub ordinal: usize,
     pub address: u64,
-    /// The stream's length. The rest of the chunk follows it there.
-    pub stream_bytes: usize,
+    length: usize,
     /// The address of its block index, unless the rate is fixed.
     pub index: Option<u64>,
     /// The blocks that it has, and their length if that is fixed.
@@ -23,19 +51,20 @@ pub struct Place {
 
 impl OnDevice {
     /// # Safety
-    /// While this lives, the device holds a whole stream of such a chunk at `address`, which is a
-    /// multiple of 16, then readable memory for one more block, and the stream's index at `index`.
+    /// While this lives, the device holds the `length` bytes of such a chunk at `address`, which is a
+    /// multiple of 16, then readable memory for one more block, the stream's index at `index`, and
+    /// what `trailer` says.
     #[allow(unsafe_code)]
     pub unsafe fn new(
         header: Header,
         ordinal: usize,
         address: u64,
-        stream_bytes: usize,
+        length: usize,
         index: Option<u64>,
-        rest: Box<[u8]>,
+        trailer: Option<TrailerPlace>,
     ) -> Self {
         let geometry = (header.shape.blocks(), header.fixed_block_bits());
-        Self { place: Place { ordinal, address, stream_bytes, index, geometry }, rest }
+        Self { place: Place { ordinal, address, length, index, geometry }, trailer }
     }
 
     pub fn ordinal(&self) -> usize {
@@ -43,7 +72,11 @@ impl OnDevice {
     }
 
     pub fn length(&self) -> usize {
-        self.place.stream_bytes + self.rest.len()
+        self.place.length
+    }
+
+    pub fn trailer(&self) -> Option<&TrailerPlace> {
+        self.trailer.as_ref()
     }
 
     /// Panics unless this is a chunk that `header` describes.

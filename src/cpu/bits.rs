@@ -1,6 +1,8 @@
 //! Bit streams. zfp fills each byte from its low bit up, so a stream is one long little-endian number.
 #![forbid(unsafe_code)]
 
+use std::ops::Range;
+
 use crate::Result;
 use crate::error::grow;
 use crate::format::low_bits;
@@ -120,6 +122,25 @@ impl Writer<'_> {
         self.words[(self.at / 64) as usize] = word;
         self.pending = std::hint::select_unpredictable(filled + count < 64, word, bits >> 1 >> (63 - filled));
         self.at += u64::from(count);
+    }
+
+    /// Writes all of another stream.
+    #[inline(always)]
+    pub fn append(&mut self, other: &BitBuffer) {
+        let whole = (other.len / 64) as usize;
+        other.words[..whole].iter().for_each(|&word| self.put(word, 64));
+        self.put(other.words.get(whole).copied().unwrap_or(0), other.len as u32 % 64);
+    }
+
+    /// Writes these bits of another stream.
+    #[inline(always)]
+    pub fn copy(&mut self, from: Bits, bits: Range<u64>) {
+        let mut at = bits.start;
+        while at < bits.end {
+            let count = (bits.end - at).min(Ahead::WINDOW.into()) as u32;
+            self.put(from.peek(at) & low_bits(count), count);
+            at += u64::from(count);
+        }
     }
 
     /// Drops what was written past position `end`.

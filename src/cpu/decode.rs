@@ -10,7 +10,8 @@ use super::{Scratch, scan, share_of, shares};
 use crate::array::{self, View, ViewMut, Window};
 use crate::codec::{BlockIndex, Codec, Content, Decoding, Stored, Survey};
 use crate::error::grow;
-use crate::format::trailer;
+use crate::format::Shape;
+use crate::format::trailer::{self, Trailer, TrailerIndex};
 use crate::platform::StandardFloats;
 use crate::{Result, pool};
 
@@ -20,7 +21,7 @@ pub fn decode(jobs: &mut [Decoding], threads: usize, scratch: &mut Scratch) -> R
         if job.is_direct() {
             let (codec, stored) = (&job.storage.codec, coded(&job.content));
             let chunk = stored.for_window(&codec.header, &job.window, &mut scratch.stored)?;
-            decode_chunk(codec, chunk, stored.index(), &job.window, &mut job.into, threads)?;
+            decode_chunk(codec, chunk, stored.survey, &job.window, &mut job.into, threads)?;
         } else {
             decode_aside(job, threads, scratch, |cells, into| {
                 array::copy(cells, into);
@@ -43,7 +44,7 @@ pub fn decode_aside(
     let chunk = stored.for_window(&codec.header, &job.window, &mut scratch.stored)?;
     grow(&mut scratch.cells, job.window.cells() * element.bytes())?;
     let mut aside = ViewMut::dense(&mut scratch.cells, element, counts);
-    decode_chunk(codec, chunk, stored.index(), &job.window, &mut aside, threads)?;
+    decode_chunk(codec, chunk, stored.survey, &job.window, &mut aside, threads)?;
     deliver(&View::dense(&scratch.cells, element, counts), &mut job.into)
 }
 
@@ -57,11 +58,11 @@ pub fn threads_for(job: &Decoding, threads: usize) -> usize {
     threads.min(shares(job.storage.codec.work_bytes(&job.window, index.is_some()), threads))
 }
 
-/// Decodes the cells that `window` selects. The `index`, if there is one, must be this chunk's.
+/// Decodes the cells that `window` selects. The `survey`, if there is one, must be this chunk's.
 pub fn decode_chunk(
     codec: &Codec,
     chunk: &[u8],
-    index: Option<&BlockIndex>,
+    survey: Option<&Survey>,
     window: &Window,
     into: &mut ViewMut,
     threads: usize,
@@ -69,7 +70,8 @@ pub fn decode_chunk(
     let header = &codec.header;
     header.check_length(chunk.len())?;
     let _floats = StandardFloats::enter();
-    let (stream, mut target) = (Bits(chunk), Target::new(header, window, into));
+    let index = survey.and_then(|survey| survey.index.as_ref());
+    let (stream, target) = (Bits(chunk), Target::new(header, window, into));
     let wanted = window.block_range(&header.shape);
     let wanted_end = decode_blocks(codec, stream, index, &wanted, &target, threads);
 
@@ -83,7 +85,38 @@ pub fn decode_chunk(
         None => simd::skip(codec, stream, wanted_end, blocks - wanted.end, u64::MAX).1,
     };
     let rest = chunk.get(end.div_ceil(8) as usize..).ok_or_else(|| header.truncated(chunk.len()))?;
-    trailer::read(header, rest, |patch| target.patch(header, patch))
+    let built = if survey.is_none() { TrailerIndex::build(header, rest)? } else { None };
+    match survey.map_or(built.as_ref(), |survey| survey.trailer.as_deref()) {
+        Some(trailer) => apply_trailer(codec, trailer, rest, &target, threads),
+        None => Ok(()),
+    }
+}
+
+/// Stores the exact values of the target's blocks over those of the stream.
+fn apply_trailer(codec: &Codec, index: &TrailerIndex, rest: &[u8], target: &Target, threads: usize) -> Result<()> {
+    let (header, window) = (&codec.header, target.window());
+    let (wanted, shares) = (window.block_range(&header.shape), shares(codec.work_bytes(window, true), threads));
+    let done = pool::map(shares, threads, |share| {
+        let mut trailer = Trailer::new(header, index, rest);
+        let mut patcher = target.patcher(header);
+        runs_within(window, &header.shape, share_of(&wanted, share, shares)).try_for_each(|run| {
+            trailer.read(run, |patch| {
+                patcher.apply(patch);
+                Ok(())
+            })
+        })
+    });
+    done.into_iter().collect()
+}
+
+/// The window's runs of blocks, as far as they lie among `blocks`.
+fn runs_within(window: &Window, shape: &Shape, blocks: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
+    let Range { start, end } = blocks;
+    let clipped = window
+        .block_runs(shape)
+        .take_while(move |run| run.start < end)
+        .map(move |run| run.start.max(start)..run.end.min(end));
+    clipped.filter(|run| !run.is_empty())
 }
 
 /// Decodes the target's blocks, which are among `wanted`, and returns the bit at which the last ends.
@@ -104,12 +137,10 @@ fn decode_blocks(
     // A variable-rate stream is scanned before it is split, which two threads barely repay.
     let needs_scan = index.is_none() && !codec.is_fixed_rate();
     let marks = if needs_scan { scan::marks(codec, stream, shares.min(threads), threads) } else { vec![(0, 0)] };
-    let all_runs: Vec<Range<usize>> = window.block_runs(shape).collect();
     let ends = pool::map(shares, threads, |share| {
         let own = share_of(wanted, share, shares);
         let mark = marks[marks.partition_point(|&(block, _)| block <= own.start) - 1];
-        let clipped = all_runs.iter().map(|run| run.start.max(own.start)..run.end.min(own.end));
-        let mut runs = clipped.filter(|run| !run.is_empty()).peekable();
+        let mut runs = runs_within(window, shape, own).peekable();
         runs.peek()?;
         Some(simd::decode(codec, stream, index.map_or(Start::After(mark), Start::Indexed), &mut runs, target))
     });
@@ -121,8 +152,8 @@ pub fn survey(codec: &Codec, stored: &Stored, scratch: &mut Scratch) -> Result<S
     let (header, chunk) = (&codec.header, stored.whole(&mut scratch.stored)?);
     header.check_length(chunk.len())?;
     let index = if codec.is_fixed_rate() { None } else { Some(simd::index(codec, Bits(chunk))?) };
-    let survey = Survey { length: chunk.len(), index };
+    let mut survey = Survey { length: chunk.len(), index, trailer: None };
     let rest = chunk.get(survey.stream_bytes(header)..).ok_or_else(|| header.truncated(chunk.len()))?;
-    trailer::is_present(rest)?;
+    survey.trailer = TrailerIndex::build(header, rest)?.map(Box::new);
     Ok(survey)
 }

@@ -2,33 +2,43 @@
 #![forbid(unsafe_code)]
 
 use super::bits::BitBuffer;
-use super::guard::{self, Guard};
+use super::guard::Guard;
 use super::rows::Source;
-use super::{Encoded, share_of, shares, simd};
+use super::{Encoded, Unchanged, share_of, shares, simd};
 use crate::array::View;
 use crate::codec::Codec;
-use crate::format::trailer;
+use crate::format::trailer::Exact;
 use crate::platform::StandardFloats;
 use crate::{Result, pool};
 
 /// `cells` are on the host, and have the chunk's shape.
 pub fn encode_chunk(codec: &Codec, cells: &View, threads: usize) -> Result<Encoded> {
+    rewrite_chunk(codec, cells, &Unchanged::default(), threads)
+}
+
+/// As [`encode_chunk`], but the `unchanged` blocks keep their code.
+pub fn rewrite_chunk(codec: &Codec, cells: &View, unchanged: &Unchanged, threads: usize) -> Result<Encoded> {
     let _floats = StandardFloats::enter();
     let header = &codec.header;
     let (source, shares) = (Source::new(header, cells), shares(header.chunk_bytes(), threads));
     let coded = pool::map(shares, threads, |share| -> Result<_> {
         let blocks = share_of(&(0..header.shape.blocks()), share, shares);
-        let (mut bits, mut guard) = (BitBuffer::default(), Guard::new(header));
-        simd::encode(codec, &source, blocks, codec.is_guarded().then_some(&mut guard), &mut bits)?;
-        Ok((bits, guard))
+        let (mut bits, mut guard) = (BitBuffer::default(), Guard::new(header, blocks.clone()));
+        for (run, is_kept) in unchanged.runs(blocks) {
+            if is_kept {
+                unchanged.copy(header, run, &mut bits, &mut guard.exact)?;
+            } else {
+                simd::encode(codec, &source, run, codec.is_guarded().then_some(&mut guard), &mut bits)?;
+            }
+        }
+        Ok((bits, guard.exact))
     });
-    let (mut streams, mut patches, mut misleads) = (Vec::new(), Vec::new(), false);
+    let mut streams = Vec::with_capacity(shares);
+    let mut exact = Exact::new(header, 0..0);
     for share in coded {
-        let (bits, mut guard) = share?;
+        let (bits, more) = share?;
         streams.push(bits);
-        patches.append(&mut guard.patches);
-        misleads |= guard.misleads;
+        exact.append(more)?;
     }
-    let misleads = misleads && !guard::is_padding(header, &patches);
-    Encoded::new(streams, trailer::write(header, patches), threads, misleads)
+    Encoded::new(streams, threads)?.with_trailer(&exact)
 }

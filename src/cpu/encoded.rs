@@ -4,7 +4,9 @@
 use std::mem::MaybeUninit;
 
 use super::bits::{BitBuffer, Bits};
+use crate::error::reserve;
 use crate::format::low_bits;
+use crate::format::trailer::Exact;
 use crate::{Error, Result, pool};
 
 /// The least that is worth handing to another thread to copy.
@@ -44,6 +46,7 @@ pub struct Encoded {
     threads: usize,
     /// Readers that ignore its trailer will be wrong about cells that may be real.
     pub misleads: bool,
+    pub trailer_bytes: usize,
 }
 
 impl From<Vec<u8>> for Encoded {
@@ -53,8 +56,8 @@ impl From<Vec<u8>> for Encoded {
 }
 
 impl Encoded {
-    /// The `streams` end to end, and the `trailer` from the next whole byte.
-    pub(super) fn new(streams: Vec<BitBuffer>, trailer: Vec<u8>, threads: usize, misleads: bool) -> Result<Self> {
+    /// The `streams` end to end.
+    pub(super) fn new(streams: Vec<BitBuffer>, threads: usize) -> Result<Self> {
         let mut stretches = Vec::<Stretch>::with_capacity(streams.len());
         for bits in streams {
             let mut skip = 0;
@@ -67,7 +70,21 @@ impl Encoded {
                 stretches.push(Stretch { bits, skip });
             }
         }
-        Ok(Self { stretches, tail: trailer, threads, misleads })
+        Ok(Self { stretches, threads, ..Self::default() })
+    }
+
+    /// Adds the trailer, if there is one, to a whole stream.
+    pub fn with_trailer(mut self, exact: &Exact) -> Result<Self> {
+        let trailer = exact.write()?;
+        self.trailer_bytes = trailer.len();
+        self.misleads = exact.misleads();
+        if self.tail.is_empty() {
+            self.tail = trailer;
+        } else {
+            reserve(&mut self.tail, trailer.len())?;
+            self.tail.extend(trailer);
+        }
+        Ok(self)
     }
 
     /// In bytes.
@@ -113,7 +130,7 @@ fn streams_of_any_lengths_are_joined_bit_for_bit() {
             }
             streams.push(stream);
         }
-        let joined = Encoded::new(streams, vec![7, 8], 1, false).unwrap().into_vec().unwrap();
+        let joined = Encoded { tail: vec![7, 8], ..Encoded::new(streams, 1).unwrap() }.into_vec().unwrap();
         assert_eq!(joined, [whole.bytes(), &[7, 8]].concat());
     }
 }

@@ -10,13 +10,15 @@ mod reference;
 mod rows;
 mod scan;
 mod simd;
+mod unchanged;
 
 use std::ops::Range;
 
 pub use compare::compare;
 pub use decode::{decode, decode_aside, decode_chunk, survey, threads_for};
-pub use encode::encode_chunk;
+pub use encode::{encode_chunk, rewrite_chunk};
 pub use encoded::Encoded;
+pub use unchanged::{Unchanged, signatures, stored_signatures};
 
 /// The least decoded data that is worth handing to another thread.
 const LEAST_SHARE_BYTES: usize = 16 << 10;

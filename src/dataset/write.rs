@@ -18,23 +18,26 @@ pub fn write(dataset: &Dataset, chunks: &ZfpChunks, selection: Selection<View>, 
 
     let jobs = selection.cut(sides).map(|piece| {
         let origin = piece.origin(sides);
-        let keeps_real_cells = keeps_real_cells(dataset, sides, &origin, piece.axes());
+        let cuts_blocks = cuts_blocks(dataset, sides, &origin, piece.axes());
         let (window, from) = piece.into_view(sides);
         let covers_chunk = window.counts() == header.shape.size();
         let old = if covers_chunk { None } else { Some(chunks.through_hdf5(dataset, &origin)?) };
-        if matches!(old, Some(Content::Coded(_))) && !header.is_lossless() && keeps_real_cells {
+        if matches!(old, Some(Content::Coded(_))) && !header.is_lossless() && cuts_blocks {
             warn_once!(
-                "writing part of a lossy chunk encodes the rest of it again, which adds to its error each time; \
-                 write whole chunks, which here are {sides:?}"
+                "writing part of a block, which is 4 cells along each axis of a lossy chunk, encodes the rest of it \
+                 again, and can add to its error; write whole blocks, or whole chunks, which here are {sides:?}"
             );
         }
-        Ok((origin, Encoding { storage, window, from, old }))
+        Ok((origin, Encoding { storage, window, from, old, earlier: &[] }))
     });
     engine::encode(&plan, jobs, |origin, chunk| dataset.replace_chunk(&origin, &chunk.into_vec()?))
 }
 
-/// Whether these `axes` leave out cells of the chunk at `origin` that are inside the dataset.
-fn keeps_real_cells(dataset: &Dataset, sides: &[usize], origin: &[u64], axes: &[Axis]) -> bool {
-    let inside = |at: usize| sides[at].min(dataset.shape[at] - origin[at] as usize);
-    axes.iter().enumerate().any(|(at, axis)| axis.count < inside(at))
+/// Whether these `axes` of the chunk at `origin` touch a block, and leave out cells of it that are inside the dataset.
+fn cuts_blocks(dataset: &Dataset, sides: &[usize], origin: &[u64], axes: &[Axis]) -> bool {
+    axes.iter().enumerate().any(|(at, axis)| {
+        let inside = sides[at].min(dataset.shape[at] - origin[at] as usize);
+        let blocks = Axis { start: axis.start % sides[at], ..*axis }.block_span();
+        axis.count < inside.min(4 * blocks.end) - 4 * blocks.start
+    })
 }

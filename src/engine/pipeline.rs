@@ -96,6 +96,12 @@ impl Plan<'_> {
         }
     }
 
+    /// This plan, with no more workers than memory allows if each job takes `job_bytes`.
+    pub(super) fn narrowed(&self, job_bytes: usize) -> Self {
+        let workers = self.workers.min(settings().memory / job_bytes).max(1);
+        Self { workers, threads: if workers == 1 { settings().threads } else { 1 }, ..*self }
+    }
+
     /// What a job counts for in a batch, if it holds some bytes all along, and more while at work.
     pub(super) fn weigh(&self, all_along: usize, at_work: usize) -> usize {
         all_along + at_work.div_ceil(self.queued)

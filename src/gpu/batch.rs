@@ -10,7 +10,7 @@ use crate::format::Header;
 use crate::{Error, Result};
 
 /// Kernels count cells and blocks in 31 bits, and add a step to a coordinate.
-const MOST_CELLS: usize = 1 << 30;
+pub(super) const MOST_CELLS: usize = 1 << 30;
 /// The device memory that 4-D blocks are worked on in. Thread blocks take turns with it.
 const SCRATCH_BYTES: usize = 64 << 20;
 
@@ -102,11 +102,11 @@ pub(super) struct Batch {
     pub tasks_address: Address,
     pub outcomes: Address,
     offsets: Address,
-    scratch: Address,
+    pub scratch: Address,
     pub strides: [i64; 4],
     step: [Divisor; 4],
     shares: Divisor,
-    total_shares: u32,
+    pub total_shares: u32,
     rounds: u32,
     pub tasks: u32,
 }

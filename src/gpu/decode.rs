@@ -7,8 +7,8 @@ use super::queue::{Slot, THREADS};
 use super::{Address, Queue, kernel_sizes, mirrors};
 use crate::Result;
 use crate::array::Window;
-use crate::codec::{Codec, Decoding, OnDevice};
-use crate::format::{Header, trailer};
+use crate::codec::{Codec, Decoding, OnDevice, TrailerPlace};
+use crate::format::Header;
 
 const SEGMENT_BYTES: usize = kernel_sizes::Segment;
 /// Short segments give a small batch more threads; long ones spend less on guessing.
@@ -39,13 +39,14 @@ pub enum Rest<'a> {
         staged_at: usize,
     },
     Staged(Range<usize>),
-    Kept(&'a [u8]),
+    /// It was looked at when the chunk was put on the device.
+    Kept(Option<&'a TrailerPlace>),
 }
 
 impl<'a> Chunk<'a> {
     pub(super) fn kept(kept: &'a OnDevice, job: &Decoding) -> Self {
         let place = kept.place(&job.storage.codec.header);
-        let (rest, cells) = (Rest::Kept(&kept.rest), job.into.first() as Address);
+        let (rest, cells) = (Rest::Kept(kept.trailer()), job.into.first() as Address);
         Self { stream: place.address, length: kept.length(), index: place.index, rest, window: job.window, cells }
     }
 }
@@ -108,24 +109,8 @@ impl Queue {
             false => tasks.iter().map(|task| task.stream_bits).collect(),
         };
 
-        let mut patches = Vec::new();
-        for (number, (chunk, end)) in chunks.iter().zip(ends).enumerate() {
-            trailer::read(header, self.rest_of(header, chunk, end)?, |patch| patches.push((number, patch)))?;
-        }
-        // SAFETY: patches go to the cells that the caller vouches for.
-        unsafe { self.patch(header, batch, &patches) }
-    }
-
-    /// What follows a chunk's stream. If that is not known already, the stream ends at bit `end`.
-    fn rest_of<'a>(&'a mut self, header: &Header, chunk: &Chunk<'a>, end: u64) -> Result<&'a [u8]> {
-        match chunk.rest {
-            Rest::Kept(rest) => Ok(rest),
-            Rest::Staged(ref rest) => Ok(&self.streams(rest.end)?[rest.start..]),
-            Rest::AfterStream { staged_at } => {
-                let whole = &self.streams(staged_at + chunk.length)?[staged_at..];
-                whole.get(end.div_ceil(8) as usize..).ok_or_else(|| header.truncated(chunk.length))
-            }
-        }
+        // SAFETY: the caller vouches for the chunks and for their cells.
+        unsafe { self.patch(header, batch, chunks, &ends) }
     }
 
     fn cut_into_segments(&self, header: &Header, tasks: &mut [Task]) {

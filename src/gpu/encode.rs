@@ -2,13 +2,18 @@
 
 use std::ops::Range;
 
-use super::batch::{Batch, Outcome, Task, variant};
+use super::batch::{Batch, MOST_CELLS, Outcome, Task, variant};
+use super::cells::Move;
+use super::hide::{Hidden, codec_of_copies};
 use super::queue::Slot;
 use super::staging::ALIGNMENT;
 use super::{Address, Device, Queue, mirrors};
+use crate::Result;
 use crate::array::{Layout, Memory, View, Window};
-use crate::codec::{Codec, overflow_risk, safe_planes};
-use crate::{Error, Result};
+use crate::codec::{Codec, Content, Encoding, overflow_risk, safe_planes};
+use crate::error::reserve;
+use crate::format::Header;
+use crate::format::trailer::Exact;
 
 #[repr(C)]
 struct EncoderInput {
@@ -25,8 +30,7 @@ struct EncoderInput {
 mirrors!(EncoderInput, EncoderInput);
 
 impl EncoderInput {
-    fn new(codec: &Codec, batch: Batch) -> Self {
-        let (header, guarded) = (&codec.header, codec.is_guarded());
+    fn new(header: &Header, guarded: bool, batch: Batch) -> Self {
         let missing = if guarded { header.hints.missing() } else { &[] };
         let (risky_planes, risky_fraction) = overflow_risk(header);
         Self {
@@ -43,9 +47,15 @@ impl EncoderInput {
     }
 }
 
+/// A chunk's stream, and the cells for its trailer.
+pub struct Coded {
+    pub stream: Vec<u8>,
+    pub exact: Exact,
+}
+
 /// Encodes whole chunks that have the same strides. They are on this device, or are one dense chunk
-/// on the host. Those that hold what zfp cannot get `None`, and are left to the CPU.
-pub fn encode(device: &'static Device, codec: &Codec, chunks: &[View]) -> Result<Vec<Option<Vec<u8>>>> {
+/// on the host. Those that need more than stand-ins get `None`, and are left to the CPU.
+pub fn encode(device: &'static Device, codec: &Codec, chunks: &[View]) -> Result<Vec<Option<Coded>>> {
     let (header, here) = (&codec.header, Memory::Device(device.ordinal));
     for chunk in chunks {
         assert!(chunk.counts == header.shape.size() && chunk.element.bits() == header.scalar.bits());
@@ -60,34 +70,111 @@ pub fn encode(device: &'static Device, codec: &Codec, chunks: &[View]) -> Result
             layouts[0] = Layout::dense(here, copy as usize, chunk.element, chunk.counts);
         }
         // SAFETY: each layout is that of a view on this device, or of the queue's own copy.
-        let streams = unsafe { queue.encode(codec, &layouts) }?;
-        let Some(end) = streams.iter().flatten().map(|stream| stream.end).max() else {
-            return Ok(vec![None; chunks.len()]);
-        };
-        let all = queue.download_streams(end)?;
-        let own_copy = |stream: Range<usize>| {
-            let mut bytes = Vec::new();
-            bytes.try_reserve_exact(stream.len()).map_err(|_| Error::Memory(stream.len()))?;
-            bytes.extend_from_slice(&all[stream]);
-            Ok(bytes)
-        };
-        streams.into_iter().map(|stream| stream.map(own_copy).transpose()).collect()
+        unsafe { queue.encode_with_stand_ins(codec, &layouts) }
+    })
+}
+
+/// As [`encode`], for jobs of one storage that each put a window from this device into a chunk that
+/// was never written, as at a dataset's edges.
+pub fn encode_over_fill(device: &'static Device, jobs: &[&Encoding]) -> Result<Vec<Option<Coded>>> {
+    let (storage, here) = (jobs[0].storage, Memory::Device(device.ordinal));
+    let (header, element) = (&storage.codec.header, storage.element);
+    assert!(element.bits() == header.scalar.bits());
+    let fill_of = |job: &&Encoding| {
+        assert!(job.from.memory == here && job.from.element == element && job.from.counts == job.window.counts());
+        let Some(Content::Fill(value)) = job.old else { panic!("the chunk has been written") };
+        value
+    };
+    let values: Vec<[u8; 8]> = jobs.iter().map(fill_of).collect();
+    device.with_queue(|queue| {
+        let base = queue.cells(jobs.len() * header.chunk_bytes())? as usize;
+        let values = queue.upload(Slot::Fills, &values)? as usize;
+        let first = Layout::dense(here, base, element, header.shape.size());
+        let chunks: Vec<Layout> =
+            (0..jobs.len()).map(|number| Layout { offset: (number * first.cells()) as isize, ..first }).collect();
+        let fill =
+            |number: usize| Layout { base: values + 8 * number, strides: [0; 4], swapped: storage.swapped, ..first };
+        let fills: Vec<Move> = chunks.iter().enumerate().map(|(number, to)| Move::new(&fill(number), to)).collect();
+        let pieces: Vec<Move> =
+            chunks.iter().zip(jobs).map(|(to, job)| Move::new(&job.from, &to.select(&job.window))).collect();
+        // SAFETY: the pieces are views on this device. The values and the chunks are the queue's
+        // own, and `select` has checked that each window lies in its chunk.
+        unsafe {
+            queue.place(&fills, &fill(0), &first)?;
+            queue.place(&pieces, &jobs[0].from, &first)?;
+            queue.encode_with_stand_ins(&storage.codec, &chunks)
+        }
     })
 }
 
 impl Queue {
+    /// Encodes chunks as they are, and then those that cannot be from copies with stand-ins.
+    ///
+    /// # Safety
+    /// As for [`Self::encode`].
+    unsafe fn encode_with_stand_ins(&mut self, codec: &Codec, chunks: &[Layout]) -> Result<Vec<Option<Coded>>> {
+        // SAFETY: the caller vouches for the chunks.
+        let streams = unsafe { self.encode(codec, chunks) }?;
+        let clean = |stream| Coded { stream, exact: Exact::new(&codec.header, 0..0) };
+        let mut coded: Vec<_> = self.own_copies(&streams)?.into_iter().map(|stream| stream.map(clean)).collect();
+        let left: Vec<usize> = (0..chunks.len()).filter(|&number| coded[number].is_none()).collect();
+        let of_copies = codec_of_copies(codec)?;
+        if left.is_empty() || !codec.is_guarded() || of_copies.header.shape.cells() > MOST_CELLS {
+            return Ok(coded);
+        }
+
+        // SAFETY: these are some of the caller's chunks.
+        let hidden = unsafe { self.hide(codec, &left.iter().map(|&number| chunks[number]).collect::<Vec<_>>()) }?;
+        let copies: Vec<Layout> = hidden.iter().map(|hidden| hidden.copy).collect();
+        // SAFETY: the copies are the queue's own, and have that codec's shape.
+        let streams = unsafe { self.encode_chunks(&of_copies, &copies, false) }?;
+        for (Hidden { number, exact, .. }, stream) in hidden.into_iter().zip(self.own_copies(&streams)?) {
+            coded[left[number]] = stream.map(|stream| Coded { stream, exact });
+        }
+        Ok(coded)
+    }
+
+    /// Downloads the streams that have just been encoded.
+    fn own_copies(&mut self, streams: &[Option<Range<usize>>]) -> Result<Vec<Option<Vec<u8>>>> {
+        let Some(end) = streams.iter().flatten().map(|stream| stream.end).max() else {
+            return Ok(vec![None; streams.len()]);
+        };
+        let all = self.download_streams(end)?;
+        let own_copy = |stream: Range<usize>| {
+            let mut bytes = Vec::new();
+            reserve(&mut bytes, stream.len())?;
+            bytes.extend_from_slice(&all[stream]);
+            Ok(bytes)
+        };
+        streams.iter().map(|stream| stream.clone().map(own_copy).transpose()).collect()
+    }
+
     /// Encodes whole chunks, and returns where each lies among the queue's streams on the device.
-    /// Those that hold what zfp cannot get `None`, and are left to the CPU.
+    /// Those that hold what zfp cannot get `None`.
     ///
     /// # Safety
     /// The chunks have the header's shape and the same strides, and their cells are aligned and
     /// readable in this device's memory.
     pub unsafe fn encode(&mut self, codec: &Codec, chunks: &[Layout]) -> Result<Vec<Option<Range<usize>>>> {
+        // SAFETY: the caller vouches for the chunks.
+        unsafe { self.encode_chunks(codec, chunks, codec.is_guarded()) }
+    }
+
+    /// Missing cells are noticed only if it `watches` for them.
+    ///
+    /// # Safety
+    /// As for [`Self::encode`].
+    unsafe fn encode_chunks(
+        &mut self,
+        codec: &Codec,
+        chunks: &[Layout],
+        watches: bool,
+    ) -> Result<Vec<Option<Range<usize>>>> {
         let Some(&Layout { memory, element, counts, strides, .. }) = chunks.first() else { return Ok(Vec::new()) };
         let (codec, header) = (&Codec { round_last: false, ..*codec }, &codec.header);
         let (window, module) = (Window::whole(&header.shape), variant("encode", header));
         let mut tasks: Vec<Task> = chunks.iter().map(|chunk| Task::new(&window, chunk.first() as Address)).collect();
-        let mut input = EncoderInput::new(codec, self.batch(codec, &tasks, &window, strides)?);
+        let mut input = EncoderInput::new(header, watches, self.batch(codec, &tasks, &window, strides)?);
         let (blocks, shared) = self.lay_out(header, &mut input.batch, true)?;
         let outcomes = self.filled(Slot::Outcomes, tasks.len() * size_of::<Outcome>(), 0)?;
 
@@ -99,7 +186,11 @@ impl Queue {
                     self.launch((&module, &module), blocks, shared, &EncoderInput { measuring: 1, ..input })?;
                     self.launch((&module, &variant("offsets", header)), tasks.len(), 0, &input.batch)?;
                 }
-                self.fetch::<Outcome>(outcomes, tasks.len())?.iter().map(|outcome| outcome.end).collect()
+                let measured = self.fetch::<Outcome>(outcomes, tasks.len())?;
+                if measured.iter().all(|outcome| outcome.flags & Outcome::NEEDS_GUARD != 0) {
+                    return Ok(vec![None; chunks.len()]);
+                }
+                measured.iter().map(|outcome| outcome.end).collect()
             }
         };
         let mut total = 0;

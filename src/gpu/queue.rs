@@ -20,6 +20,8 @@ pub(super) const STREAM_SLACK: usize = 8192;
 pub(super) enum Slot {
     Streams,
     Cells,
+    /// Chunks with stand-ins.
+    Copies,
     Decoded,
     Tasks,
     Outcomes,
@@ -27,7 +29,9 @@ pub(super) enum Slot {
     Segments,
     Notes,
     Scratch,
-    /// Moves or patches.
+    Checkpoints,
+    Fills,
+    /// Moves, or the places of trailers.
     List,
 }
 

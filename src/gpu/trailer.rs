@@ -1,64 +1,75 @@
-//! Stores the exact values of chunks' trailers over what the decoder wrote.
+//! Stores the exact values of chunks' trailers over what the decoder wrote, with `kernels/trailer.cuh`.
 
-use bytemuck::{Pod, Zeroable};
-
-use super::batch::{Batch, Divisor};
+use super::batch::Batch;
 use super::cells::Format;
-use super::queue::{Slot, THREADS};
+use super::decode::{Chunk, Rest};
+use super::queue::Slot;
 use super::{Address, Queue, mirrors};
 use crate::Result;
-use crate::format::{Header, trailer};
+use crate::codec::TrailerPlace;
+use crate::error::{grow, reserve};
+use crate::format::Header;
+use crate::format::trailer::{Checkpoint, TrailerIndex};
 
-const PATCHES_PER_LAUNCH: usize = 1 << 16;
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Patch {
-    mask: u64,
-    value: u64,
-    task_block_first: [u32; 4],
-}
-mirrors!(Patch, Patch);
+mirrors!(Checkpoint, Checkpoint);
+mirrors!(TrailerPlace, TrailerPlace);
 
 #[repr(C)]
-struct Patches {
+struct Trailers {
     batch: Batch,
-    patches: Address,
-    grid: [Divisor; 3],
-    count: u32,
+    places: Address,
     cell: Format,
+    block_cells: u32,
 }
-mirrors!(Patches, Patches);
+mirrors!(Trailers, Trailers);
 
 impl Queue {
-    /// Queues the storing of exact values, each for one of the batch's tasks.
+    /// Queues the storing of the exact values of the batch's `chunks`, whose streams end at the bits in `ends`.
     ///
     /// # Safety
-    /// The batch's cells may be written.
-    pub(super) unsafe fn patch(
-        &mut self,
-        header: &Header,
-        batch: Batch,
-        patches: &[(usize, trailer::Patch)],
-    ) -> Result<()> {
-        let convert = |&(task, trailer::Patch { block, first, mask, value }): &(usize, trailer::Patch)| Patch {
-            mask,
-            value: if header.big_endian { header.scalar.swap_bytes(value) } else { value },
-            task_block_first: [task as u32, block as u32, first as u32, 0],
-        };
-        for patches in patches.chunks(PATCHES_PER_LAUNCH) {
-            let argument = Patches {
-                batch,
-                patches: self.upload(Slot::List, &patches.iter().map(convert).collect::<Vec<_>>())?,
-                grid: [0, 1, 2].map(|axis| Divisor::new(header.shape.grid()[axis])),
-                count: patches.len() as u32,
-                cell: Format::of_cells(header),
-            };
-            let thread_blocks = patches.len().div_ceil(THREADS as usize);
-            // SAFETY: the caller vouches for the cells, and the trailer's reader has checked that
-            // each block is in the chunk.
-            unsafe { self.launch(("cells", "patch"), thread_blocks, 0, &argument) }?;
+    /// The chunks are on the device as they say, and the batch's cells may be written.
+    pub(super) unsafe fn patch(&mut self, header: &Header, batch: Batch, chunks: &[Chunk], ends: &[u64]) -> Result<()> {
+        let places = self.find_trailers(header, chunks, ends)?;
+        if places.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let (cell, block_cells) = (Format::of_cells(header), header.shape.block_cells() as u32);
+        let argument = Trailers { batch, places: self.upload(Slot::List, &places)?, cell, block_cells };
+        // SAFETY: the caller vouches for the cells. Each trailer has been found sound, in the very
+        // bytes that the device has, so the kernel reads nothing outside it.
+        unsafe { self.launch(("trailer", "patch"), batch.total_shares as usize, 0, &argument) }
+    }
+
+    /// A place for each chunk, or none at all if no chunk has a trailer.
+    fn find_trailers(&mut self, header: &Header, chunks: &[Chunk], ends: &[u64]) -> Result<Vec<TrailerPlace>> {
+        let mut places = Vec::new();
+        // Those of the staged chunks, and the number of each such chunk.
+        let mut checkpoints: Vec<Checkpoint> = Vec::new();
+        let mut staged = Vec::new();
+        for (number, (chunk, end)) in chunks.iter().zip(ends).enumerate() {
+            let rest = match chunk.rest {
+                Rest::Kept(None) => continue,
+                Rest::Kept(Some(place)) => {
+                    grow(&mut places, chunks.len())?;
+                    places[number] = *place;
+                    continue;
+                }
+                Rest::Staged(ref rest) => rest.clone(),
+                Rest::AfterStream { staged_at } => staged_at + end.div_ceil(8) as usize..staged_at + chunk.length,
+            };
+            let bytes = self.streams(rest.end)?.get(rest.clone()).ok_or_else(|| header.truncated(chunk.length))?;
+            let Some(index) = TrailerIndex::build(header, bytes)? else { continue };
+            let (address, offset) = (self.address(Slot::Streams) + rest.start as u64, size_of_val(&checkpoints[..]));
+            grow(&mut places, chunks.len())?;
+            places[number] = TrailerPlace::new(&index, address, offset as u64);
+            reserve(&mut checkpoints, index.checkpoints.len())?;
+            checkpoints.extend(index.checkpoints);
+            staged.push(number);
+        }
+        if !checkpoints.is_empty() {
+            let base = self.upload(Slot::Checkpoints, &checkpoints)?;
+            staged.into_iter().for_each(|number| places[number].checkpoints += base);
+        }
+        Ok(places)
     }
 }

@@ -78,7 +78,10 @@ impl Dataset<'_> {
             self.write(&one_cell, &self.read(&one_cell)?)?;
             self.stored_bytes(origin)?;
             // Of this size and the true one, at least one is a change.
-            self.write_chunk(origin, &[chunk, &[0]].concat())?;
+            let mut longer = Vec::new();
+            grow(&mut longer, chunk.len() + 1)?;
+            longer[..chunk.len()].copy_from_slice(chunk);
+            self.write_chunk(origin, &longer)?;
         }
         self.write_chunk(origin, chunk)?;
         if self.has_lone_chunk()? {

@@ -2,17 +2,16 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::hint::black_box;
-use std::mem::MaybeUninit;
 
 use super::api::h5call;
+use super::buffer::Buffer;
 use super::properties::OPTIONAL;
-use super::{Api, Hid, create};
+use super::{Api, Hid, create, recent};
 use crate::chunk::ChunkCodec;
-use crate::engine::Encoded;
 use crate::error::{refuse, shielded};
 use crate::format::{FILTER_ID, Header};
 use crate::log::{log, warn_once};
-use crate::{Error, Result, platform};
+use crate::{Error, Result};
 
 const DECODING: c_uint = 0x100;
 
@@ -87,7 +86,7 @@ unsafe extern "C" fn filter(
     // SAFETY: HDF5 passes `count` words, or null for none, and its own buffer and size.
     let (words, mut buffer) = unsafe {
         let words = if count == 0 { &[] } else { std::slice::from_raw_parts(words, count) };
-        (words, Buffer { start: &mut *buffer, capacity: &mut *capacity, bytes })
+        (words, Buffer::new(&mut *buffer, &mut *capacity, bytes))
     };
     if flags & (DECODING | OPTIONAL) == OPTIONAL && !Header::is_stored(words) {
         warn_once!("chunks are stored uncompressed in a dataset whose type or chunk shape ZFP cannot take");
@@ -97,72 +96,32 @@ unsafe extern "C" fn filter(
         let codec = ChunkCodec::new(words)?;
         if flags & DECODING == 0 { encode(&codec, &mut buffer) } else { decode(&codec, &mut buffer) }
     });
-    black_box(result.inspect_err(|error| report(filter as *const (), c"filter", error)).map_or(0, |()| buffer.bytes))
+    black_box(
+        result
+            .inspect_err(|error| report(filter as *const (), c"filter", error))
+            .map_or(0, |()| buffer.content().len()),
+    )
 }
 
 fn decode(codec: &ChunkCodec, buffer: &mut Buffer) -> Result<()> {
-    codec.header().check_length(buffer.bytes)?;
-    buffer.replace(codec.value_bytes(), |chunk, values| codec.decode_fresh(chunk, values))
+    codec.header().check_length(buffer.content().len())?;
+    let chunk = buffer.replace(codec.value_bytes(), |chunk, values| codec.decode_fresh(chunk, values))?;
+    recent::remember(codec.codec(), chunk, buffer.content());
+    Ok(())
 }
 
 fn encode(codec: &ChunkCodec, buffer: &mut Buffer) -> Result<()> {
-    if buffer.bytes != codec.value_bytes() {
+    if buffer.content().len() != codec.value_bytes() {
         refuse!(
             "the ZFP header describes chunks of {} bytes, but this chunk has {}; another ZFP filter left the dataset with \
              a stale header or with a filter before ZFP, so write to a new dataset",
             codec.value_bytes(),
-            buffer.bytes
+            buffer.content().len()
         );
     }
+    let earlier = recent::earlier_forms(codec.codec(), buffer.content())?;
+    let earlier: Vec<&[u8]> = earlier.iter().map(|chunk| chunk.bytes()).collect();
     // HDF5 can lose a failed write without a word, so the CPU steps in whatever the backend is.
-    let encoded = codec.encode_unjoined(buffer.content(), true)?;
+    let encoded = codec.encode_unjoined(buffer.content(), &earlier, true)?;
     buffer.overwrite(&encoded)
-}
-
-/// HDF5's chunk buffer, which comes from `malloc` and goes to `free`.
-struct Buffer<'a> {
-    start: &'a mut *mut c_void,
-    capacity: &'a mut usize,
-    bytes: usize,
-}
-
-impl Buffer<'_> {
-    fn content(&self) -> &[u8] {
-        // SAFETY: the buffer has `bytes` bytes set, and is not null unless there are none.
-        if self.bytes == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.start.cast(), self.bytes) } }
-    }
-
-    /// Swaps in a new buffer of `bytes` bytes, all of which `fill` writes from the old content.
-    fn replace(&mut self, bytes: usize, fill: impl FnOnce(&[u8], &mut [MaybeUninit<u8>]) -> Result<()>) -> Result<()> {
-        // SAFETY: the new memory is checked, and is ours alone. Exactly one of the two buffers is freed.
-        unsafe {
-            let mut spare = libc::malloc(bytes);
-            if spare.is_null() {
-                return Err(Error::Memory(bytes));
-            }
-            platform::advise_huge_pages(spare.cast(), bytes);
-            let result = fill(self.content(), std::slice::from_raw_parts_mut(spare.cast(), bytes));
-            if result.is_ok() {
-                std::mem::swap(self.start, &mut spare);
-                (*self.capacity, self.bytes) = (bytes, bytes);
-            }
-            libc::free(spare);
-            result
-        }
-    }
-
-    /// The buffer must never shrink here: `H5Ocopy` goes on to copy a whole raw chunk into it.
-    fn overwrite(&mut self, chunk: &Encoded) -> Result<()> {
-        let size = chunk.size();
-        if size > *self.capacity {
-            return self.replace(size, |_, new| {
-                chunk.copy_to(new);
-                Ok(())
-            });
-        }
-        // SAFETY: the buffer has room, and nothing else refers to it.
-        chunk.copy_to(unsafe { std::slice::from_raw_parts_mut(self.start.cast(), size) });
-        self.bytes = size;
-        Ok(())
-    }
 }

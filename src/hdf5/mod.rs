@@ -1,6 +1,7 @@
 //! All that knows HDF5: its functions, the filter's callbacks, property lists and datasets.
 
 mod api;
+mod buffer;
 mod chunks;
 mod create;
 mod dataset;
@@ -8,6 +9,7 @@ mod filter;
 mod listing;
 mod locate;
 mod properties;
+mod recent;
 
 pub use api::{Api, Hid};
 pub use dataset::Dataset;

@@ -6,7 +6,9 @@
 #include "../../kernels/compare.cuh"
 #include "../../kernels/decode.cuh"
 #include "../../kernels/encode.cuh"
+#include "../../kernels/hide.cuh"
 #include "../../kernels/scan.cuh"
+#include "../../kernels/trailer.cuh"
 
 #define VARIANT(WIDTH, RANK) DECODE_KERNELS(WIDTH, RANK) ENCODE_KERNELS(WIDTH, RANK) SCAN_KERNELS(WIDTH, RANK)
 #define RANKS(WIDTH) VARIANT(WIDTH, 1) VARIANT(WIDTH, 2) VARIANT(WIDTH, 3) VARIANT(WIDTH, 4)
@@ -15,3 +17,5 @@ RANKS(32)
 RANKS(64)
 CELLS_KERNELS()
 COMPARE_KERNELS()
+HIDE_KERNELS()
+TRAILER_KERNELS()

@@ -1,13 +1,20 @@
 //! Keeps the cells that zfp would ruin out of its way, and notes their exact values for the trailer.
+//!
+//! It knows nothing of how a block is coded. For each block, an encoder calls
+//! [`Guard::hide_missing`], then codes the block until [`Guard::accept`] agrees, and at last gives
+//! [`Guard::exact`] the original values of the cells that those two have marked.
 #![forbid(unsafe_code)]
 
-mod padding;
+mod reals;
 mod stand_in;
 
-pub use padding::is_padding;
+pub use reals::Reals;
+pub use stand_in::invent;
 
-use crate::format::trailer::{Patch, record};
-use crate::format::{Header, Shape, power_of_two};
+use std::ops::Range;
+
+use crate::format::trailer::{Exact, Marks};
+use crate::format::{Header, power_of_two};
 
 /// A lone value this many times all others in its block is taken for a fill value that nobody declared.
 const OUTLIER_RATIO: f64 = (1 << 24) as f64;
@@ -15,14 +22,13 @@ const OUTLIER_RATIO: f64 = (1 << 24) as f64;
 pub struct Guard<'a> {
     header: &'a Header,
     tolerance: Option<f64>,
-    pub patches: Vec<Patch>,
-    /// A reader that ignores the trailer will be wrong about some patched cell.
-    pub misleads: bool,
+    pub exact: Exact,
 }
 
 impl<'a> Guard<'a> {
-    pub fn new(header: &'a Header) -> Self {
-        Self { header, tolerance: header.tolerance(), patches: Vec::new(), misleads: false }
+    /// A guard for these blocks of a chunk.
+    pub fn new(header: &'a Header, blocks: Range<usize>) -> Self {
+        Self { header, tolerance: header.tolerance(), exact: Exact::new(header, blocks) }
     }
 
     fn is_missing(&self, cell: u64) -> bool {
@@ -34,46 +40,21 @@ impl<'a> Guard<'a> {
         !fits || hints.missing().contains(&cell)
     }
 
-    /// Replaces the missing cells of a block by stand-ins.
-    pub fn hide_missing(&mut self, block: usize, cells: &mut [u64]) {
-        let first = cells[0];
-        if self.header.hints.missing().contains(&first) && cells.iter().all(|&cell| cell == first) {
-            // A block of nothing but fill harms no neighbour, and stock readers should see fill there.
-            self.patches.extend(Patch::whole(block, cells.len(), first));
-            return;
+    /// Marks the missing cells of a block, and replaces them by stand-ins.
+    pub fn hide_missing(&self, cells: &mut [u64]) -> Marks {
+        let marks = Marks::which(cells.len(), |place| self.is_missing(cells[place]));
+        // A block of nothing but fill harms no neighbour, and stock readers should see fill there.
+        let is_all_fill = self.header.hints.missing().contains(&cells[0]) && cells.iter().all(|&cell| cell == cells[0]);
+        if !marks.is_empty() && !is_all_fill {
+            reals::replace(self.header, cells, &marks);
         }
-        let mut hidden = [false; 256];
-        hidden.iter_mut().zip(&*cells).for_each(|(hidden, &cell)| *hidden = self.is_missing(cell));
-        self.hide(block, cells, &hidden[..cells.len()]);
+        marks
     }
 
-    fn hide(&mut self, block: usize, cells: &mut [u64], hidden: &[bool]) {
-        if !hidden.contains(&true) {
-            return;
-        }
-        for (place, &cell) in cells.iter().enumerate().filter(|&(place, _)| hidden[place]) {
-            record(&mut self.patches, block, place, cell);
-        }
-        self.misleads = true;
-        stand_in::invent(self.header, cells, hidden);
-        if let Some(origin) = self.origins(block) {
-            (0..cells.len()).for_each(|place| cells[place] = cells[origin(place)]);
-        }
-    }
-
-    /// For a block that reaches past the chunk: the cell inside that each place repeats.
-    fn origins(&self, block: usize) -> Option<impl Fn(usize) -> usize + use<>> {
-        let shape = self.header.shape;
-        let extent = shape.extent(shape.locate(block));
-        let padding = extent.map(Shape::padding);
-        let origin = move |place: usize| (0..4).map(|axis| padding[axis][place >> (2 * axis) & 3] << (2 * axis)).sum();
-        extent[..shape.rank()].iter().any(|&cells| cells < 4).then_some(origin)
-    }
-
-    /// Compares a block with what it `decoded` to, and keeps the cells that broke the mode's promise.
-    /// Returns false if it has changed `cells` instead, which must then be coded again.
-    pub fn accept(&mut self, block: usize, cells: &mut [u64], decoded: &[u64]) -> bool {
-        let Header { scalar, hints, .. } = *self.header;
+    /// Compares a block with what it `decoded` to, and marks the cells that broke the mode's promise.
+    /// Returns false if it has changed `cells` too, which must then be coded again.
+    pub fn accept(&self, block: usize, cells: &mut [u64], decoded: &[u64], marks: &mut Marks) -> bool {
+        let Header { scalar, shape, hints, .. } = *self.header;
         let is_wrong = |cell: u64, decoded: u64| {
             let error = match scalar.is_float() {
                 true => scalar.value(decoded) - scalar.value(cell),
@@ -82,34 +63,33 @@ impl<'a> Guard<'a> {
             let wrapped = hints.unsigned && scalar.signed(decoded) < 0;
             wrapped || self.tolerance.is_some_and(|tolerance| error.abs() > tolerance)
         };
-        if hints.missing().contains(&cells[0]) && cells.iter().all(|&cell| cell == cells[0]) {
-            return true;
-        }
-        let mut wrong: Vec<usize> = (0..cells.len()).filter(|&place| is_wrong(cells[place], decoded[place])).collect();
-        if !wrong.is_empty()
-            && let Some(origin) = self.origins(block)
-        {
-            wrong.retain(|&place| origin(place) == place);
-        }
+        let extent = shape.extent(shape.locate(block));
+        let is_inside = |place: usize| (0..4).all(|axis| place >> (2 * axis) & 3 < extent[axis]);
+        let wrong = Marks::which(cells.len(), |place| {
+            is_wrong(cells[place], decoded[place]) & !marks.has(place) & is_inside(place)
+        });
         if wrong.is_empty() {
             return true;
         }
-        if let Some(outlier) = self.outlier(cells) {
-            let hidden: Vec<bool> = cells.iter().map(|&cell| cell == outlier).collect();
-            self.hide(block, cells, &hidden);
-            return false;
-        }
-        wrong.into_iter().for_each(|place| record(&mut self.patches, block, place, cells[place]));
-        self.misleads = true;
-        true
+        let Some(outlier) = self.outlier(cells, marks) else {
+            marks.add(&wrong);
+            return true;
+        };
+        marks.add(&Marks::which(cells.len(), |place| cells[place] == outlier));
+        reals::replace(self.header, cells, marks);
+        false
     }
 
-    fn outlier(&self, cells: &[u64]) -> Option<u64> {
-        let size = |cell: u64| self.header.scalar.value(cell).abs();
-        let largest = cells.iter().copied().max_by(|&a, &b| size(a).total_cmp(&size(b)))?;
-        let next = cells.iter().filter(|&&cell| cell != largest).map(|&cell| size(cell)).reduce(f64::max)?;
+    /// The value, among the cells that are not `hidden`, that dwarfs all others.
+    fn outlier(&self, cells: &[u64], hidden: &Marks) -> Option<u64> {
+        let scalar = Some(self.header.scalar).filter(|scalar| scalar.is_float())?;
         // Beside zeros, or values that the tolerance cannot tell from zero, every value would look like an outlier.
         let floor = self.tolerance? * power_of_two(8);
-        (self.header.scalar.is_float() && size(largest) > next.max(floor) * OUTLIER_RATIO).then_some(largest)
+        // Magnitudes are compared by their bits, which rise with them.
+        let size = |cell: &u64| cell & (u64::MAX >> (65 - scalar.bits()));
+        let shown = (0..cells.len()).filter(|&place| !hidden.has(place)).map(|place| cells[place]);
+        let largest = shown.clone().max_by_key(size)?;
+        let next = shown.filter(|&cell| cell != largest).max_by_key(size)?;
+        (scalar.value(largest).abs() > scalar.value(next).abs().max(floor) * OUTLIER_RATIO).then_some(largest)
     }
 }

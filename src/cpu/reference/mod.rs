@@ -54,20 +54,22 @@ pub(super) fn encode(
         if header.big_endian {
             cells = cells.map(|cell| header.scalar.swap_bytes(cell));
         }
+        let originals = cells;
         let (cells, start) = (&mut cells[..header.shape.block_cells()], out.position());
         let Some(guard) = guard.as_deref_mut() else {
             out.write(room, |writer| encode_block(header, false, cells, writer))?;
             continue;
         };
-        guard.hide_missing(block, cells);
+        let mut marks = guard.hide_missing(cells);
         loop {
             out.write(room, |writer| encode_block(header, true, cells, writer))?;
             let (decoded, _) = decode_block(header, false, Bits(out.bytes()), start);
-            if guard.accept(block, cells, &decoded) {
+            if guard.accept(block, cells, &decoded, &mut marks) {
                 break;
             }
             out.write(0, |writer| writer.cut(start))?;
         }
+        guard.exact.note(block, &marks, |place| originals[place])?;
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use fearless_simd::prelude::*;
 use super::isa::Isa;
 use super::lift::{flip_negative, inverse};
 use super::parse::{self, Head, Rules, Sink, unit};
+use super::repeat::Repeats;
 use super::transpose::{transpose, word_of};
 use super::word::{MOST_LANES, Word};
 use super::{Runs, Start, Tile};
@@ -55,6 +56,7 @@ struct Group<I: Isa, W: Word, const N: usize> {
     cells: [W::Vector<I>; N],
     tile: Tile<I, W, N>,
     spare: Vec<u8>,
+    repeats: Option<Repeats<I, W, N>>,
 }
 
 /// Decodes `runs` of blocks, and returns the bit at which the last ends.
@@ -80,6 +82,7 @@ pub fn decode_groups<I: Isa, W: Word, const N: usize>(
         cells: [zero; N],
         tile: Tile::new(isa),
         spare: Vec::new(),
+        repeats: Repeats::new(isa, &codec.header),
     };
     let rules = Rules::new(&codec.header);
     let mut at = 0;
@@ -114,12 +117,24 @@ impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
             move || {
                 for lane in self.lanes..self.lanes + span.blocks {
                     let lane = lane % W::Vector::<I>::LEN;
+                    let mut repeats = self.repeats.as_mut().filter(|repeats| !ROUND && repeats.has_head(stream, at));
+                    if let Some(repeats) = &mut repeats
+                        && let Some(end) = repeats.take(stream, at, lane)
+                    {
+                        self.exponents[lane] = repeats.exponent;
+                        self.depth = self.depth.max(repeats.depth);
+                        at = end;
+                        continue;
+                    }
                     let mut sink = LaneSink(&mut self.planes, lane, std::marker::PhantomData);
                     let parsed = parse::block::<I, W, N, ROUND>(isa, rules, stream, &mut self.spare, at, &mut sink);
                     self.exponents[lane] = W::from_bits(parsed.head.exponent as u64);
                     if ROUND {
                         let (bias, halved) = parsed.rounding(N);
                         (self.bias[lane], self.halved[lane]) = (W::from_bits(bias), W::from_bits(halved as u64));
+                    }
+                    if let Some(repeats) = repeats {
+                        repeats.offer([at, parsed.next], &self.planes, lane, self.exponents[lane], parsed.begun);
                     }
                     self.depth = self.depth.max(parsed.begun);
                     at = parsed.next;
@@ -139,6 +154,9 @@ impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
             #[inline(always)]
             move || {
                 let header = &codec.header;
+                if let Some(repeats) = &mut self.repeats {
+                    repeats.fill_in(isa, &mut self.planes);
+                }
                 transpose::<I, W, N, false>(&mut self.planes, self.depth);
                 if header.params.is_reversible() {
                     self.fill_tile::<true>(isa, header);

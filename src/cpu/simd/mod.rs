@@ -7,6 +7,7 @@ mod isa;
 mod lift;
 mod line;
 mod parse;
+mod repeat;
 mod tile;
 mod transpose;
 mod word;

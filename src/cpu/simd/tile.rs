@@ -52,6 +52,12 @@ impl<S: Simd, W: Word, const N: usize> Tile<S, W, N> {
         }
     }
 
+    /// One cell of the block in a lane.
+    #[inline(always)]
+    pub fn cell(&self, lane: usize, place: usize) -> W {
+        self.0.as_flattened()[place / 4 * Self::PITCH + 4 * lane + place % 4]
+    }
+
     /// Loads the blocks of `span` into the lanes from `lane` on.
     #[inline(always)]
     pub fn load(&mut self, lane: usize, span: Span, source: &Source) {

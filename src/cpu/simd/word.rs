@@ -8,6 +8,9 @@ use crate::format::{Scalar, power_of_two};
 /// The most lanes that any vector has: 32-bit cells in AVX-512.
 pub const MOST_LANES: usize = 16;
 
+/// A yes or a no for each lane of a vector.
+pub type Mask<S, W> = <<W as Word>::Vector<S> as SimdBase<S>>::Mask;
+
 /// A 32- or 64-bit cell. Floats are carried as their bits.
 pub trait Word: Pod + Into<i64> + SimdIntElement {
     /// The float type of this width.
@@ -65,6 +68,14 @@ pub trait Word: Pod + Into<i64> + SimdIntElement {
     fn multiply<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
     /// Subtracts floats.
     fn subtract<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    /// Adds floats.
+    fn plus<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    /// Divides floats.
+    fn divide<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    /// Compares floats.
+    fn is_below<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>) -> Mask<S, Self>;
+    /// The floats that are not NaN.
+    fn is_number<S: Simd>(floats: Self::Vector<S>) -> Mask<S, Self>;
     /// Rounds integers to floats.
     fn to_floats<S: Simd>(integers: Self::Vector<S>) -> Self::Vector<S>;
     /// Truncates floats below 2^(WIDTH - 2) to integers. Others give anything.
@@ -95,6 +106,26 @@ macro_rules! word {
             #[inline(always)]
             fn subtract<S: Simd>(a: S::$ints, b: S::$ints) -> S::$ints {
                 (a.bitcast::<S::$floats>() - b.bitcast::<S::$floats>()).bitcast()
+            }
+
+            #[inline(always)]
+            fn plus<S: Simd>(a: S::$ints, b: S::$ints) -> S::$ints {
+                (a.bitcast::<S::$floats>() + b.bitcast::<S::$floats>()).bitcast()
+            }
+
+            #[inline(always)]
+            fn divide<S: Simd>(a: S::$ints, b: S::$ints) -> S::$ints {
+                (a.bitcast::<S::$floats>() / b.bitcast::<S::$floats>()).bitcast()
+            }
+
+            #[inline(always)]
+            fn is_below<S: Simd>(a: S::$ints, b: S::$ints) -> Mask<S, Self> {
+                a.bitcast::<S::$floats>().simd_lt(b.bitcast::<S::$floats>())
+            }
+
+            #[inline(always)]
+            fn is_number<S: Simd>(floats: S::$ints) -> Mask<S, Self> {
+                floats.bitcast::<S::$floats>().simd_eq(floats.bitcast::<S::$floats>())
             }
 
             #[inline(always)]

@@ -1,15 +1,17 @@
 //! Encodes a *group* of blocks at once, one in each lane of a vector.
 //!
 //! 1. [`load`] gathers the cells, and notices the blocks that zfp cannot code as they are.
-//! 2. [`transform`] makes their coefficients.
-//! 3. [`check`] decodes them again where the tolerance is not certain.
-//! 4. [`write`] turns the coefficients into planes, and appends the blocks' codes one by one.
+//! 2. [`hide`] replaces their missing cells by stand-ins.
+//! 3. [`transform`] makes their coefficients.
+//! 4. [`check`] decodes them again where the tolerance is not certain. What to do about a block
+//!    that may miss it is decided by the guard, a block at a time.
+//! 5. [`write`] turns the coefficients into planes, and appends the blocks' codes one by one.
 //!
-//! These steps only notice the blocks that need the guard. What to do about them is decided there,
-//! a block at a time. A set of blocks is a bit mask of their lanes.
+//! A set of blocks is a bit mask of their lanes.
 #![forbid(unsafe_code)]
 
 mod check;
+mod hide;
 mod load;
 mod transform;
 mod write;
@@ -18,10 +20,12 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
+use self::hide::Hidden;
+use self::write::Special;
 use super::Tile;
 use super::emit::OVERSHOOT;
 use super::isa::Isa;
-use super::word::Word;
+use super::word::{MOST_LANES, Word};
 use crate::Result;
 use crate::cpu::bits::{BitBuffer, Bits};
 use crate::cpu::guard::Guard;
@@ -50,6 +54,8 @@ struct Group<'a, I: Isa, W: Word, const N: usize> {
     used: W::Vector<I>,
     /// The reversible float blocks whose bits are coded as integers.
     unscaled: u64,
+    /// Where each block's code was written.
+    starts: [u64; MOST_LANES],
 }
 
 /// Appends the codes of `blocks`.
@@ -77,29 +83,36 @@ pub fn encode_groups<I: Isa, W: Word, const N: usize>(
         planes: zero,
         used: zero,
         unscaled: 0,
+        starts: [0; MOST_LANES],
     };
     let room = lanes as u64 * u64::from(header.longest_block_bits()) + OVERSHOOT;
     let mut order = BlockOrder::new(&header.shape, blocks.start);
+    // Clean data never needs this.
+    let mut hidden: Option<Box<Hidden<I, W, N>>> = None;
+    // A block of nothing but fill has every plane, so its code is made once, and then repeated.
+    let mut fill: Option<(u64, BitBuffer)> = None;
     for first in blocks.clone().step_by(lanes) {
         let count = lanes.min(blocks.end - first);
         let filled = low_bits(count as u32);
         let flagged = group.load(source, &mut order, count, guard.is_some());
-        if let Some(guard) = guard.as_deref_mut() {
-            for lane in ones(flagged.missing & filled) {
-                group.edit(lane, |cells, _| guard.hide_missing(first + lane, cells));
-            }
+        let (mut all_fill, mut repeated) = (0, 0);
+        if flagged.missing & filled != 0 {
+            let hidden = hidden.get_or_insert_with(|| Hidden::new(zero));
+            repeated = group.hide(flagged.missing & filled, fill.as_ref().map(|(value, _)| *value), hidden);
+            all_fill = hidden.all_fill;
         }
 
         // After this loop's first round, only the blocks that the guard has just
         // changed are checked.
         let has_tolerance = group.tolerance.is_some();
-        let mut unchecked = if guard.is_some() && has_tolerance { filled } else { 0 };
+        let mut unchecked = if guard.is_some() && has_tolerance { filled & !all_fill } else { 0 };
         loop {
             let doubtful = group.transform(unchecked);
             unchecked = 0;
             for lane in ones(doubtful) {
-                let guard = guard.as_deref_mut().expect("only a guard asks for checks");
-                let accepted = group.edit(lane, |cells, decoded| guard.accept(first + lane, cells, decoded));
+                let guard = guard.as_deref().expect("only a guard asks for checks");
+                let marks = hidden.get_or_insert_with(|| Hidden::new(zero)).more_marks(lane);
+                let accepted = group.edit(lane, |cells, decoded| guard.accept(first + lane, cells, decoded, marks));
                 unchecked |= u64::from(!accepted) << lane;
             }
             if unchecked == 0 {
@@ -109,16 +122,22 @@ pub fn encode_groups<I: Isa, W: Word, const N: usize>(
 
         // Whether an unsigned value wraps depends on where its block is cut, which shows only
         // once it is written.
-        let mut may_wrap = Vec::new();
         let watches_wrapping = guard.is_some() && header.hints.unsigned && !has_tolerance;
-        let watched = watches_wrapping.then_some(&mut may_wrap);
-        group.write(count, flagged.ruined & filled, room, watched, out)?;
-        if let Some(guard) = guard.as_deref_mut() {
-            for (lane, start) in may_wrap {
-                let (decoded, _) = decode_block(header, false, Bits(out.bytes()), start);
-                guard.accept(first + lane, &mut group.cells_of(lane), &decoded);
-            }
+        let fill_code = fill.as_ref().map(|(_, code)| code);
+        let special = Special { ruined: flagged.ruined & filled, repeated, fill_code, watches_wrapping };
+        let may_wrap = group.write(count, special, room, out)?;
+        let Some(guard) = guard.as_deref_mut() else { continue };
+        for lane in ones(may_wrap & !all_fill) {
+            let (decoded, _) = decode_block(header, false, Bits(out.bytes()), group.starts[lane]);
+            let marks = hidden.get_or_insert_with(|| Hidden::new(zero)).more_marks(lane);
+            guard.accept(first + lane, &mut group.cells_of(lane), &decoded, marks);
         }
+
+        let Some(hidden) = hidden.as_deref_mut().filter(|hidden| hidden.blocks != 0) else { continue };
+        if let (None, Some(lane)) = (&fill, ones(all_fill).next()) {
+            fill = Some((hidden.values[lane].bits(), group.code_of(lane, count, out)?));
+        }
+        group.note(first, hidden, &mut guard.exact)?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::Group;
 use crate::Result;
-use crate::cpu::bits::{BitBuffer, Writer};
+use crate::cpu::bits::{BitBuffer, Bits, Writer};
 use crate::cpu::reference::encode_block;
 use crate::cpu::simd::emit;
 use crate::cpu::simd::isa::Isa;
@@ -13,51 +13,69 @@ use crate::cpu::simd::transpose::transpose;
 use crate::cpu::simd::word::Word;
 use crate::format::{Header, power_of_two};
 
+/// The blocks that are not simply written from their planes.
+pub struct Special<'a> {
+    /// Those that the reference codec writes.
+    pub ruined: u64,
+    /// Those whose code is `fill_code`.
+    pub repeated: u64,
+    pub fill_code: Option<&'a BitBuffer>,
+    pub watches_wrapping: bool,
+}
+
 impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
-    /// Appends `count` blocks, in at most `room` bits; the `ruined` ones by the reference codec.
-    /// Notes in `may_wrap` the lane and position of each block whose error may reach below zero.
+    /// Appends `count` blocks, in at most `room` bits. If it watches for them, it returns the blocks
+    /// whose error may reach below zero.
     #[inline(always)]
-    pub fn write(
-        &mut self,
-        count: usize,
-        ruined: u64,
-        room: u64,
-        mut may_wrap: Option<&mut Vec<(usize, u64)>>,
-        out: &mut BitBuffer,
-    ) -> Result<()> {
+    pub fn write(&mut self, count: usize, special: Special, room: u64, out: &mut BitBuffer) -> Result<u64> {
         self.isa.vectorize(
             #[inline(always)]
             move || {
+                let Special { ruined, repeated, fill_code, watches_wrapping } = special;
                 let depth = self.planes.reduce_max().into().max(0) as u32;
                 transpose::<I, W, N, true>(&mut self.words, depth);
                 let mut least = self.cells[0];
-                for &cells in self.cells.iter().filter(|_| may_wrap.is_some()) {
+                for &cells in self.cells.iter().filter(|_| watches_wrapping) {
                     least = least.min(cells);
                 }
                 out.write(
                     room,
                     #[inline(always)]
                     |out| {
+                        let mut may_wrap = 0;
                         for lane in 0..count {
                             // The remainder changes nothing, but spares the bounds checks.
                             let lane = lane % W::Vector::<I>::LEN;
-                            let start = out.position();
-                            if ruined >> lane & 1 == 1 {
-                                out.lend(|out| encode_block(self.header, false, &self.cells_of(lane), out));
+                            self.starts[lane] = out.position();
+                            if (ruined | repeated) >> lane & 1 == 1 {
+                                // There is a fill code only with a guard, and then no block is ruined.
+                                out.lend(|out| match fill_code {
+                                    Some(code) => out.append(code),
+                                    None => encode_block(self.header, false, &self.cells_of(lane), out),
+                                });
                                 continue;
                             }
                             let whole_planes = self.write_block(lane, out);
-                            if let Some(may_wrap) = &mut may_wrap
+                            if watches_wrapping
                                 && self.used[lane].bits() != 0
                                 && (least[lane].into() as f64) < Self::worst_error(whole_planes)
                             {
-                                may_wrap.push((lane, start));
+                                may_wrap |= 1 << lane;
                             }
                         }
+                        may_wrap
                     },
                 )
             },
         )
+    }
+
+    /// A copy of the code of one of the `count` blocks that have just been written to `out`.
+    pub fn code_of(&self, lane: usize, count: usize, out: &BitBuffer) -> Result<BitBuffer> {
+        let bits = self.starts[lane]..if lane + 1 < count { self.starts[lane + 1] } else { out.position() };
+        let mut code = BitBuffer::default();
+        code.write(bits.end - bits.start, |writer| writer.copy(Bits(out.bytes()), bits))?;
+        Ok(code)
     }
 
     /// A bound on the error of integers of which `planes` planes are kept.

@@ -2,13 +2,14 @@
 //!
 //! A *tile* holds blocks that are neighbours along x: cell `(x, y, z, w)` is at `x + pitch * (y + 4 z + 16 w)`.
 
+mod patch;
+
 use std::marker::PhantomData;
 use std::ops::Range;
 
 use bytemuck::Pod;
 
 use crate::array::{Layout, Memory, View, ViewMut, Window};
-use crate::format::trailer::Patch;
 use crate::format::{Header, Shape};
 use crate::platform;
 
@@ -173,26 +174,6 @@ impl<'a> Target<'a> {
             _ => self.put(4, span, cells, 4),
         }
     }
-
-    /// Stores exact values over those of the stream.
-    pub fn patch(&mut self, header: &Header, patch: Patch) {
-        let block = header.shape.locate(patch.block);
-        let mut offsets = [[None; 4]; 4];
-        for axis in 0..4 {
-            self.cells(axis, block[axis]).for_each(|(place, offset)| offsets[axis][place] = Some(offset));
-        }
-        let value = if header.big_endian { header.scalar.swap_bytes(patch.value) } else { patch.value };
-        for cell in patch.cells() {
-            let Some(offset) = (0..4).map(|axis| offsets[axis][cell >> (2 * axis) & 3]).sum() else { continue };
-            // SAFETY: `cells` gives selected cells only, and the view has a place for each.
-            unsafe {
-                match self.width {
-                    4 => self.base.cast::<u32>().offset(offset).write_unaligned(value as u32),
-                    _ => self.base.cast::<u64>().offset(offset).write_unaligned(value),
-                }
-            }
-        }
-    }
 }
 
 /// The values of a whole chunk.
@@ -246,6 +227,24 @@ impl<'a> Source<'a> {
                 let cells = Shape::padding(inside.len() % 4).map(|cell| last[cell]);
                 last.copy_from_slice(&cells);
             }
+        }
+    }
+
+    /// Loads the cells of one of a span's rows that lie in the chunk. Zeros stand for the others.
+    #[inline(always)]
+    pub(super) fn get_row<T: Pod, const PITCH: usize>(&self, span: Span, row: usize, cells: &mut [T; PITCH]) {
+        assert!(size_of::<T>() == self.width && self.strides[0] == 1);
+        let size = self.shape.size();
+        let first = [0, 1, 2, 3].map(|axis| 4 * span.first[axis] + ((4 * row) >> (2 * axis) & 3));
+        let is_inside = (0..4).all(|axis| first[axis] < size[axis]);
+        let count = if is_inside { (size[0] - first[0]).min(4 * span.blocks).min(PITCH) } else { 0 };
+        if count < PITCH {
+            cells.fill(T::zeroed());
+        }
+        if is_inside {
+            let offset = (0..4).map(|axis| first[axis] as isize * self.strides[axis]).sum();
+            // SAFETY: these `count` cells lie in the chunk, all of which the view has, and fit `cells`.
+            unsafe { copy_row(self.base.cast::<T>().offset(offset), cells.as_mut_ptr(), count, PITCH) }
         }
     }
 
