@@ -151,6 +151,7 @@ bench: system-packages build
 	cargo bench --locked
 	$(BIN)/python benches/filter.py $(ARGS)
 	$(BIN)/python benches/direct.py --size 512M
+	$(BIN)/python benches/masks.py
 
 gpu-pack: system-packages build wheel-x86_64 cuzfp
 	rm -rf build/gpu-pack

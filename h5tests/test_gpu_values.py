@@ -48,3 +48,19 @@ def test_a_device_array_is_stored_as_the_cpu_would(path, other, set_backend, kin
     set_backend("cpu")
     files.write(other, values, compression, chunks, fillvalue=9999)
     assert files.stored_chunks(path) == files.stored_chunks(other)
+
+
+@pytest.mark.parametrize("land", [np.nan, fields.NETCDF_FILL])
+@pytest.mark.parametrize("dtype", ["f4", ">f8"])
+@pytest.mark.parametrize("mode", ["rate", "accuracy"])
+def test_masked_chunks_and_edge_chunks_stay_on_the_gpu(path, other, set_backend, mode, dtype, land):
+    values, compression, chunks = fields.smooth((13, 14, 15)).astype(dtype), h5zfp.Zfp(**LOSSY[mode]), (6, 8, 8)
+    values[holes(values.shape)] = land
+    before = h5zfp.stats()["cpu"]["encoded_chunks"]
+    with h5py.File(path, "w") as file:
+        dataset = file.create_dataset("v", values.shape, dtype, chunks=chunks, fillvalue=land, **compression)
+        h5zfp.write(dataset, cuda.Array(values))
+    assert h5zfp.stats()["cpu"]["encoded_chunks"] == before
+    set_backend("cpu")
+    files.write(other, values, compression, chunks, fillvalue=land)
+    assert files.stored_chunks(path) == files.stored_chunks(other)

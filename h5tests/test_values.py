@@ -102,7 +102,7 @@ def test_the_ocean_with_its_land(path, data_folder):
     assert files.same_bits(decoded[land], values[land])
     assert files.largest_error(decoded, values) <= 0.01
     assert files.largest_error(stock.read(path)[~land], values[~land]) <= 0.01
-    assert len(files.stored_chunks(path)[0]) <= 125_000
+    assert len(files.stored_chunks(path)[0]) <= 122_000
 
 
 @pytest.mark.parametrize("mode", LOSSY)
@@ -122,8 +122,7 @@ def test_appending_a_step_at_each_open(path):
         with h5py.File(path, "r+") as file:
             file["v"].resize(step + 1, axis=0)
             file["v"][step] = plane
-    # Each of a chunk's four steps codes those before it again.
-    assert files.largest_error(files.read(path), values) <= 4 * tolerance
+    assert files.largest_error(files.read(path), values) <= tolerance
     with h5py.File(path, "r+") as file:
         file["v"].resize(12, axis=0)
     assert (files.read(path)[10:] == np.float32(NETCDF_FILL)).all()

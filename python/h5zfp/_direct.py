@@ -99,8 +99,8 @@ def write(dataset: h5py.Dataset, array: Any, selection: Any = ...) -> None:
     Args:
         dataset: Any dataset. Those that ZFP does not compress are written by HDF5.
         array: A host or device array of the selection's shape and the dataset's type.
-        selection: Any index that h5py takes. Cover whole chunks: the rest of a partly covered chunk is encoded again,
-            which in a lossy mode adds to its error.
+        selection: Any index that h5py takes. Cover whole blocks of 4 cells along each axis: the rest of a partly
+            covered block is encoded again, which in a lossy mode can add to its error.
     """
     if isinstance(array, np.ndarray) or not is_array(array):
         array = np.asarray(array)

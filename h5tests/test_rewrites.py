@@ -1,0 +1,134 @@
+"""A write leaves the blocks that it does not touch alone, and a trailer takes bounded memory."""
+
+import h5py
+import numpy as np
+import pytest
+
+import h5zfp
+from h5tests.support import fields, files, process, stock
+from h5tests.support.fields import NETCDF_FILL
+from h5zfp import Zfp
+
+LOSSY = {
+    "rate": {"rate": 6},
+    "precision": {"precision": 12},
+    "accuracy": {"accuracy": 0.25},
+    "expert": {"minbits": 1, "maxbits": 400, "maxprec": 14, "minexp": -4},
+}
+ROUTES = {"filter": h5py.Dataset.__setitem__, "direct": lambda dataset, at, values: h5zfp.write(dataset, values, at)}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("dtype", ["f4", ">f8"])
+@pytest.mark.parametrize("land", [None, np.nan, NETCDF_FILL])
+@pytest.mark.parametrize("mode", LOSSY)
+def test_other_blocks_never_move(path, mode, land, dtype, route):
+    values, random = fields.smooth((13, 14, 30)).astype(dtype), np.random.default_rng(0)
+    if land is not None:
+        values[random.random(values.shape) < 0.2] = land
+    before = files.read(files.write(path, values, Zfp(**LOSSY[mode]), (13, 14, 15), fillvalue=land))
+    for _ in range(4):
+        with h5py.File(path, "r+") as file:
+            ROUTES[route](file["v"], np.s_[4:8], random.normal(0, 50, (4, 14, 30)).astype(dtype))
+    others = np.r_[:4, 8:13]
+    assert files.same_bits(files.read(path)[others], before[others])
+    assert not files.same_bits(files.read(path)[4:8], before[4:8])
+    is_sea = np.abs(files.read(path)) < 1e30
+    assert files.same_bits(stock.read(path)[is_sea], files.read(path)[is_sea])
+
+
+def test_chunks_that_wait_in_the_cache_are_told_apart(path):
+    """They are read before any write, and flushed twice, in copies. All have land at their corners."""
+    values = fields.smooth((9, 60, 60))
+    values[:, np.arange(60) % 10 < 5, ::2] = np.nan
+    files.write(path, values, Zfp(accuracy=0.25), (9, 10, 10))
+    with h5py.File(path, "r+", rdcc_nbytes=16 << 20) as file:
+        before = file["v"][...]
+        dataset = file["v"]
+        for step in [0, 8]:
+            dataset[step] = dataset[step] + 1
+            file.flush()
+    assert files.same_bits(files.read(path)[4:8], before[4:8])
+
+
+def written_in_pieces(path, values, pieces, tolerance, fill, route="filter"):
+    """The largest error over the tolerance, when each piece is stored on its own."""
+    with h5py.File(path, "w", rdcc_nbytes=0) as file:
+        options = {"chunks": values.shape, "fillvalue": fill, "compression": Zfp(accuracy=tolerance)}
+        dataset = file.create_dataset("v", values.shape, values.dtype, **options)
+        for piece in pieces:
+            ROUTES[route](dataset, piece, values[piece])
+    return files.largest_error(files.read(path), values) / tolerance
+
+
+def sample(name):
+    """A corner of a field, and a tolerance that the header holds exactly."""
+    values = fields.smooth((32, 32, 32)) if name == "waves" else fields.real(name)
+    values = np.ascontiguousarray(values[(slice(0, 31),) * values.ndim])
+    return values, 2.0 ** np.floor(np.log2(1e-3 * np.ptp(values)))
+
+
+VOLUMES = ["waves", *(name for name in fields.real_names() if "_3d_" in name or "_4d_" in name)]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("fill", [0, np.nan, NETCDF_FILL])
+@pytest.mark.parametrize("name", VOLUMES)
+def test_steps_in_any_order_keep_the_tolerance(path, name, fill, route):
+    values, tolerance = sample(name)
+    for axis in (0, values.ndim - 1):
+        steps = np.random.default_rng(axis).permutation(values.shape[axis])
+        pieces = [(slice(None),) * axis + (step,) for step in steps]
+        assert written_in_pieces(path, values, pieces, tolerance, fill, route) <= 1
+
+
+def test_tiles_in_any_order_are_no_worse_for_a_nan_fill(path):
+    errors = []
+    for name in VOLUMES:
+        values, tolerance = sample(name)
+        values = np.ascontiguousarray(values[..., :16, :16])
+        corners = [(y, x) for y in range(0, 16, 3) for x in range(0, 16, 2)]
+        tiles = [np.s_[..., y : y + 3, x : x + 2] for y, x in np.random.default_rng(0).permutation(corners)]
+        errors.append([written_in_pieces(path, values, tiles, tolerance, fill) for fill in (np.nan, 0)])
+    with_nan, with_zeros = np.mean(errors, axis=0)
+    # Both are the largest of many random errors.
+    assert with_nan <= 1.2 * with_zeros
+
+
+WRITE_WIDE_INTEGERS = """
+    import os, resource
+    values = np.random.default_rng(0).integers(0, 2**32, (int(args[1]), 128, 128), "u4")
+    file = h5py.File(args[0], "w", rdcc_nbytes=0)
+    dataset = file.create_dataset("v", values.shape, "u4", chunks=(64, 128, 128), **h5zfp.Zfp(rate=8))
+    status = lambda key: int(open("/proc/self/status").read().split(key)[1].split()[0]) << 10
+"""
+
+
+@pytest.mark.parametrize("room", [6, 12, 18, 40])
+def test_a_large_trailer_under_a_memory_limit_is_written_or_refused(path, room):
+    code = """
+    resource.setrlimit(resource.RLIMIT_AS, (status("VmSize:") + (int(args[2]) << 20),) * 2)
+    try:
+        h5zfp.write(dataset, values)
+        print("written", flush=True)
+    except MemoryError:
+        print("refused", flush=True)
+    os._exit(0)
+    """
+    done = process.python(WRITE_WIDE_INTEGERS + code, path, 64, room, H5ZFP_THREADS=1, H5ZFP_BACKEND="cpu")
+    assert done.stdout.strip() in {6: ["refused"], 40: ["written"]}.get(room, ["written", "refused"])
+
+
+def test_large_trailers_stay_within_memory_and_earn_one_warning(path):
+    code = """
+    before = status("VmRSS:")
+    h5zfp.write(dataset, values)
+    print((status("VmHWM:") - before) >> 20)
+    wide = values >= 2**30
+    assert (dataset[...][wide] == values[wide]).all()
+    """
+    settings = {"H5ZFP_THREADS": 4, "H5ZFP_MEMORY": 64, "H5ZFP_BACKEND": "cpu"}
+    done = process.python(WRITE_WIDE_INTEGERS.replace("(0, 2", "(2**29, 2") + code, path, 768, **settings)
+    assert int(done.stdout) <= 2 * 64
+    assert done.stderr.count("more than the 4194304 of its values") == 1
+    assert "scale them down" in done.stderr
