@@ -2,7 +2,7 @@
 
 The ocean is a stack of pop_temp_fill with its land mask, or a generated one if `H5ZFP_TEST_DATA` is not set. Each
 figure is the best of several runs, in which the contenders take turns. Land must read back exactly, and the sea within
-the tolerance. Speeds are GB/s of values.
+the tolerance. Speeds are GB/s of values, by CPU time on one core.
 """
 
 import argparse
@@ -51,9 +51,10 @@ def ocean(steps: int) -> np.ndarray:
 
 
 def seconds(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    clock = time.process_time if os.environ["H5ZFP_THREADS"] == "1" else time.perf_counter
+    start = clock()
     call()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def best_in_turn(runs: int, contenders: dict[str, Callable[[], float]]) -> dict[str, float]:

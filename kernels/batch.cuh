@@ -12,9 +12,10 @@ struct Coding {
   u32 size[4];    // the chunk, x first
   u32 grid[4];    // the same in blocks
   u32 blocks;
-  u32 column_words; // each thread's room for its block's code
+  u32 column_words;  // each thread's room for its block's code
+  i32 fill_exponent; // that of a block of nothing but the fill value, or 0
 };
-MIRRORED(Coding, 80);
+MIRRORED(Coding, 84);
 
 // One chunk. Its box is the cells that are read or written.
 struct Task {
@@ -54,7 +55,7 @@ struct Batch {
 
   DEVICE u64 *offsets(u32 task) const { return offsets_dev + u64(task) * (coding.blocks + 1); }
 };
-MIRRORED(Batch, 216);
+MIRRORED(Batch, 224);
 
 // The properties of a 32- or 64-bit cell.
 template <int WIDTH> struct Cell;

@@ -17,7 +17,7 @@ struct EncoderInput {
   u32 safe_planes, risky_planes, risky_fraction;
   u32 measuring;
 };
-MIRRORED(EncoderInput, 272);
+MIRRORED(EncoderInput, 280);
 
 template <int WIDTH, int RANK> struct Encoder {
   typedef Cell<WIDTH> C;

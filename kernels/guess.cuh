@@ -48,7 +48,7 @@ template <int WIDTH, int RANK> struct Chain {
   bool is_alive = false;
   i32 evidence = 0;
   i32 previous = 0; // the latest signature in `seen`
-  Range seen;       // the signatures of the blocks passed, without EMPTY and UNSCALED
+  Range seen;       // the signatures of the blocks passed, without the negative ones
 
   DEVICE void restart() {
     evidence = 0;
@@ -76,6 +76,7 @@ template <int WIDTH, int RANK> struct Chain {
     // Such a head has 6 or 7 more ones. It counts for less, since any run of ones looks like it.
     constexpr i32 UNSCALED_WEIGHT = 4;
     if (signature == UNSCALED) return UNSCALED_WEIGHT + leading_one;
+    if (signature == FILL) return EXPONENT_BITS + leading_one;
     const i32 likeness = max(weigh_nearness(apart), weigh_range(signature, expected));
     return likeness >= 0 ? likeness + leading_one : BROKEN;
   }
@@ -293,8 +294,9 @@ template <int WIDTH, int RANK> struct Guesser {
           expected = Signatures::like_first(coding, task, any);
         }
       }
-      // Floats that are coded as integers are candidates whatever the range.
-      const bool has_candidates = !expected.is_empty() || (coding.is_float && coding.reversible);
+      // Fill, and floats that are coded as integers, are candidates whatever the range.
+      const bool has_candidates =
+          !expected.is_empty() || coding.fill_exponent || (coding.is_float && coding.reversible);
       if (!owners || !has_candidates) continue;
 
       const Range seen = search_for(owners, cursor, tasks, index, segment, expected, step, guess);

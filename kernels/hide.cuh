@@ -17,7 +17,7 @@ struct Hiding {
   u32 missing_count, is_unsigned;
   u32 block_cells;
 };
-MIRRORED(Hiding, 288);
+MIRRORED(Hiding, 296);
 
 template <typename F> struct Hider {
   static constexpr int WIDTH = 8 * sizeof(F);
@@ -116,7 +116,7 @@ template <typename F> struct Hider {
 
   DEVICE void replace_missing(u32 index, u32 block) const {
     const u64 before = u64(blockIdx.x) * THREADS * SCRATCH_ARRAYS * input.block_cells;
-    const StandIns<F> stand_ins{input.block_cells, {(Real<F> *)input.batch.scratch_dev + before + threadIdx.x}};
+    StandIns<F> stand_ins{input.block_cells, {(Real<F> *)input.batch.scratch_dev + before + threadIdx.x}};
     const Real<F> nan{as_float(MAGNITUDE)};
     for_each_cell(index, block, [&](u32 place, Bits cell, Bits &) {
       stand_ins.values[place] = is_missing(cell) ? nan : to_real(cell);

@@ -50,7 +50,7 @@ struct Scan {
   Divisor segments; // how many each task has room for
   u32 notes;        // how many each task has room for
 };
-MIRRORED(Scan, 248);
+MIRRORED(Scan, 256);
 
 // Tells a walk through noise from one through blocks, so that a wrong guess does not cost a walk to
 // the stream's end. Each odd signature raises the doubt, and each other one lowers it.

@@ -6,13 +6,15 @@
 //   block                      signature
 //   integers                   the count of empty planes on top, which are a zero bit each
 //   floats with an exponent    that exponent, as stored
+//   floats, all fill           FILL, as for any block with the fill value's exponent
 //   floats, all zero           EMPTY
 //   floats coded as integers   UNSCALED if it has every plane, as nearly all do; else IMPLAUSIBLE
 //
-// EMPTY and UNSCALED are negative, and cannot be compared with a neighbour's signature.
+// EMPTY, UNSCALED and FILL are negative, and cannot be compared with a neighbour's signature.
 #pragma once
 #include "head.cuh"
 
+constexpr i32 FILL = -3;
 // Far above any exponent.
 constexpr i32 IMPLAUSIBLE = 1 << 20;
 
@@ -47,6 +49,7 @@ template <int WIDTH, int RANK> struct Signature {
   // The signature of a block that starts with `bits`, from which `head` was read.
   static DEVICE i32 of(const Coding &coding, Head head, u32 bits) {
     if (!coding.is_float) return trailing_zeros(bits >> head.bits);
+    if (coding.fill_exponent && head.exponent == coding.fill_exponent) return FILL;
     return head.exponent == UNSCALED && head.planes < WIDTH ? IMPLAUSIBLE : head.exponent;
   }
 
@@ -66,11 +69,11 @@ template <int WIDTH, int RANK> struct Signature {
   // block whose place is known. All of `any` if it has no such exponent.
   static DEVICE Range like_first(const Coding &coding, const Task &task, Range any) {
     const i32 first = read_head<WIDTH, RANK>(coding, task.stream_dev[0]).exponent;
-    return any.has(first) ? Range{first - 15, first + 16} & any : any;
+    return any.has(first) && first != coding.fill_exponent ? Range{first - 15, first + 16} & any : any;
   }
 
   // The *candidates* in the word `low`, which `high` follows: a bit for each position
-  // whose signature is in `range` or UNSCALED. Scaled reversible floats also need more
+  // whose signature is in `range`, UNSCALED or FILL. Scaled reversible floats also need more
   // than `thin_planes`.
   static DEVICE u32 candidates(const Coding &coding, u32 low, u32 high, Range range, i32 thin_planes) {
     if (!coding.is_float) return integer_candidates(coding, low, high, range);
@@ -78,6 +81,8 @@ template <int WIDTH, int RANK> struct Signature {
     // A float block that is not empty starts with a one, so `low` is itself the first filter.
     const u32 exponent_at = 1 + coding.reversible;
     u32 scaled = low & field_in_range<EXPONENT_BITS>(low, high, exponent_at, range);
+    const Range fill = {coding.fill_exponent, coding.fill_exponent};
+    if (coding.fill_exponent) scaled |= low & field_in_range<EXPONENT_BITS>(low, high, exponent_at, fill);
     if (!coding.reversible) return scaled;
 
     // A reversible head's second bit tells its two forms apart. Both end with

@@ -36,28 +36,42 @@ template <typename F> struct Reals {
 
 template <typename F> struct StandIns {
   typedef Real<F> R;
-  static constexpr double FARTHEST = 8.0, DAMPING = 0.75;
+  static constexpr double FARTHEST = 8.0, SMOOTH_RATIO = 300.0;
   static constexpr u32 SMOOTHING_STEPS = 2;
-  static constexpr double SUM_ITSELF = 12.5, SUM_ACROSS = -12.0;
-  static constexpr double OUTER_ITSELF = 20.3, INNER_ITSELF = 154.7, DIFFERENCE_ACROSS = -50.4;
 
   u32 cells;
   // Five arrays of `cells` each, one after another.
   Reals<F> values;
+  bool is_smooth = false;
 
   DEVICE Reals<F> hidden() const { return values + cells; }
   DEVICE Reals<F> gradient() const { return values + 2 * cells; }
   DEVICE Reals<F> direction() const { return values + 3 * cells; }
   DEVICE Reals<F> response() const { return values + 4 * cells; }
 
-  static DEVICE R after_two(R before, R last) { return last + (last - before).times(DAMPING); }
+  DEVICE R either(double smooth, double rough) const { return {is_smooth ? F(smooth) : F(rough)}; }
 
-  static DEVICE R after_three(R first, R before, R last) {
-    return last + (last - before) - (before - first).times(1.0 - DAMPING);
+  DEVICE void choose_style() {
+    R slopes = {0}, ripples = {0};
+    ROLLED for (u32 row = 0; row < cells; row += 4) {
+      const R outer = values[row + 3] - values[row];
+      const R inner = values[row + 2] - values[row + 1];
+      const R slope = outer.times(3.0) + inner;
+      const R ripple = outer - inner.times(3.0);
+      slopes = slopes + (slope * slope).or_else({0});
+      ripples = ripples + (ripple * ripple).or_else({0});
+    }
+    is_smooth = ripples.times(SMOOTH_RATIO * SMOOTH_RATIO).value < slopes.value;
   }
 
-  static DEVICE R between(R end, R next, R far) {
-    return (end + next).times(0.5) + (next - end).times(0.125) + (next - far).times(0.25);
+  DEVICE R after_two(R before, R last) const { return last + (last - before) * either(1.0, 0.75); }
+
+  DEVICE R after_three(R first, R before, R last) const {
+    return last + (last - before) * either(2.0, 0.75) - (before - first) * either(1.0, 0.0);
+  }
+
+  DEVICE R between(R end, R next, R far) const {
+    return (end + next).times(0.5) + ((next - end) + (next - far).times(2.0)) * either(1.0 / 6.0, 0.125);
   }
 
   static DEVICE R ratio(R dividend, R divisor) { return 0 < divisor.value ? dividend / divisor : R{0}; }
@@ -77,7 +91,7 @@ template <typename F> struct StandIns {
     }
   }
 
-  static DEVICE bool sweep_line(Reals<F> line) {
+  DEVICE bool sweep_line(Reals<F> line) const {
     R a = line[0], b = line[1], c = line[2], d = line[3];
     const R from_two = (a + c).times(0.5).or_else(a + (d - a).times(1.0 / 3.0)).or_else(after_two(d, c));
     b = b.or_else(between(a, c, d)).or_else(from_two).or_else(a).or_else(c).or_else(d);
@@ -93,7 +107,7 @@ template <typename F> struct StandIns {
   }
 
   // Fills a block of N cells. `guesses` has room for a slice of each rank below.
-  template <u32 N> static DEVICE bool sweep(Reals<F> block, Reals<F> guesses) {
+  template <u32 N> DEVICE bool sweep(Reals<F> block, Reals<F> guesses) const {
     if constexpr (N == 4) {
       return sweep_line(block);
     } else {
@@ -139,14 +153,19 @@ template <typename F> struct StandIns {
   }
 
   DEVICE void weigh(Reals<F> block) const {
+    const R sum_itself = either(3.13, 12.5);
+    const R sum_across = either(-3.12, -12.0);
+    const R outer_itself = either(15.85, 20.3);
+    const R inner_itself = either(140.65, 154.7);
+    const R difference_across = either(-46.8, -50.4);
     ROLLED for (u32 stride = 1; stride < cells; stride *= 4) {
       ROLLED for (u32 number = 0; number < cells / 4; number++) {
         const Reals<F> line = block + (4 * number - 3 * (number & (stride - 1)));
         const R a = line[0], b = line[stride], c = line[2 * stride], d = line[3 * stride];
-        const R outer_even = (a + d).times(SUM_ITSELF) + (b + c).times(SUM_ACROSS);
-        const R inner_even = (b + c).times(SUM_ITSELF) + (a + d).times(SUM_ACROSS);
-        const R outer_odd = (d - a).times(OUTER_ITSELF) + (c - b).times(DIFFERENCE_ACROSS);
-        const R inner_odd = (c - b).times(INNER_ITSELF) + (d - a).times(DIFFERENCE_ACROSS);
+        const R outer_even = (a + d) * sum_itself + (b + c) * sum_across;
+        const R inner_even = (b + c) * sum_itself + (a + d) * sum_across;
+        const R outer_odd = (d - a) * outer_itself + (c - b) * difference_across;
+        const R inner_odd = (c - b) * inner_itself + (d - a) * difference_across;
         line[0] = outer_even - outer_odd;
         line[stride] = inner_even - inner_odd;
         line[2 * stride] = inner_even + inner_odd;
@@ -168,7 +187,6 @@ template <typename F> struct StandIns {
     ROLLED for (u32 place = 0; place < cells; place++) {
       free[place] = free[place] * mobility(place);
       gradient()[place] = values[place];
-      direction()[place] = {0};
     }
     weigh(gradient());
     R last_steepness = {0};
@@ -176,7 +194,8 @@ template <typename F> struct StandIns {
       const R steepness = sum([&](u32 place) { return gradient()[place] * free[place] * gradient()[place]; });
       const R momentum = ratio(steepness, last_steepness);
       ROLLED for (u32 place = 0; place < cells; place++) {
-        response()[place] = direction()[place] = gradient()[place] * free[place] + momentum * direction()[place];
+        const R steepest = gradient()[place] * free[place];
+        response()[place] = direction()[place] = round ? steepest + momentum * direction()[place] : steepest;
       }
       weigh(response());
       const R step = ratio(steepness, sum([&](u32 place) { return direction()[place] * response()[place]; }));
@@ -189,12 +208,14 @@ template <typename F> struct StandIns {
   }
 
   // Replaces each NaN among `values`, of which at least one is a number. The numbers are lost.
-  DEVICE void invent(R least, R most) const {
+  DEVICE void invent(R least, R most) {
     R low = most, high = least;
     ROLLED for (u32 place = 0; place < cells; place++) {
       low = values[place].at_most(low);
       high = values[place].at_least(high);
     }
+    low = low + R{0};
+    high = high + R{0};
     const R middle = low.times(0.5) + high.times(0.5);
     const R reach = high.times(0.5) - low.times(0.5);
     const R inverse = R{1} / reach;
@@ -205,6 +226,7 @@ template <typename F> struct StandIns {
       hidden()[place] = {F(!values[place].is_number())};
       values[place] = (values[place] - middle) * scale;
     }
+    choose_style();
     if (cells == 4) {
       sweep_line(values);
     } else {

@@ -70,7 +70,7 @@ struct Trailers {
   Element cell;
   u32 block_cells;
 };
-MIRRORED(Trailers, 248);
+MIRRORED(Trailers, 256);
 
 // The value with this number in a part of a trailer, which has no alignment.
 DEVICE u64 stored_value(Element cell, const u8 *part, u64 number) {

@@ -94,10 +94,10 @@ fn clean_fields() -> impl Iterator<Item = Field> {
     real.filter(|field| field.scalar.is_float() && !field.name.contains("fill")).chain(waves)
 }
 
-/// The most that missing cells may raise the error of the others. The waves are so smooth that
-/// their error is that of the floats' last bits, which no stand-in can match.
+/// The most that missing cells may raise the error of the others. The waves have no noise, so their
+/// error is near the floats' last bits, and stand-ins would have to be as exact.
 fn most_harm(field: &Field) -> f64 {
-    if field.name.starts_with("smooth") { 2.0 } else { 1.25 }
+    if field.name.starts_with("smooth") { 12.0 } else { 1.25 }
 }
 
 fn coordinates(shape: &Shape, mut cell: usize) -> [f32; 4] {

@@ -1,7 +1,7 @@
 //! Where an encoder can no longer prove that a block keeps its tolerance, and must decode it to see;
-//! and how large a stand-in may be.
+//! how large a stand-in may be; and what a block of fill looks like.
 
-use crate::format::{Header, Scalar, power_of_two};
+use crate::format::{Header, Scalar, low_bits, power_of_two};
 
 /// The planes that must stay uncoded, so that the transform's lost low bits do not matter.
 const SPARE_PLANES: u32 = 5;
@@ -36,4 +36,14 @@ pub fn stand_in_range(header: &Header) -> [f64; 2] {
         Scalar::I64 => power_of_two(62).next_down(),
     };
     [if header.hints.unsigned { 0.0 } else { -most }, most]
+}
+
+/// The stored exponent of a block that has nothing but the fill value, for lossy floats that have one.
+///
+/// Such blocks are unlike their neighbours, and slow to parse. Decoders use this for speed alone.
+pub fn fill_exponent(header: &Header) -> Option<u32> {
+    let scalar = header.scalar;
+    let fill = header.hints.missing().first().filter(|_| scalar.is_float() && !header.is_reversible())?;
+    // A block's exponent is one more than that of its largest value.
+    Some((fill >> (scalar.mantissa_digits() - 1) & low_bits(scalar.exponent_bits())) as u32 + 1)
 }

@@ -9,7 +9,7 @@ mod stored;
 
 pub use index::{BlockIndex, Survey};
 pub use job::{Content, Decoding, Encoding, Storage};
-pub use limits::{overflow_risk, safe_planes, stand_in_range};
+pub use limits::{fill_exponent, overflow_risk, safe_planes, stand_in_range};
 pub use on_device::{OnDevice, TrailerPlace};
 pub use stored::{Bytes, Lend, Needed, Stored};
 

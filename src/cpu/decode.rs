@@ -73,7 +73,7 @@ pub fn decode_chunk(
     let index = survey.and_then(|survey| survey.index.as_ref());
     let (stream, target) = (Bits(chunk), Target::new(header, window, into));
     let wanted = window.block_range(&header.shape);
-    let wanted_end = decode_blocks(codec, stream, index, &wanted, &target, threads);
+    let wanted_end = decode_blocks(codec, stream, index, &wanted, &target, threads)?;
 
     // All that the later blocks could tell is where a trailer starts.
     let (blocks, after_wanted) = (header.shape.blocks(), chunk.get(wanted_end as usize / 8..).unwrap_or_default());
@@ -127,16 +127,16 @@ fn decode_blocks(
     wanted: &Range<usize>,
     target: &Target,
     threads: usize,
-) -> u64 {
+) -> Result<u64> {
     let (shape, window) = (&codec.header.shape, target.window());
     let shares = shares(codec.work_bytes(window, index.is_some()), threads);
     if shares == 1 {
         let start = index.map_or(Start::After((0, 0)), Start::Indexed);
-        return simd::decode(codec, stream, start, &mut window.block_runs(shape), target);
+        return Ok(simd::decode(codec, stream, start, &mut window.block_runs(shape), target));
     }
     // A variable-rate stream is scanned before it is split, which two threads barely repay.
     let needs_scan = index.is_none() && !codec.is_fixed_rate();
-    let marks = if needs_scan { scan::marks(codec, stream, shares.min(threads), threads) } else { vec![(0, 0)] };
+    let marks = if needs_scan { scan::marks(codec, stream, shares.min(threads), threads)? } else { vec![(0, 0)] };
     let ends = pool::map(shares, threads, |share| {
         let own = share_of(wanted, share, shares);
         let mark = marks[marks.partition_point(|&(block, _)| block <= own.start) - 1];
@@ -144,7 +144,7 @@ fn decode_blocks(
         runs.peek()?;
         Some(simd::decode(codec, stream, index.map_or(Start::After(mark), Start::Indexed), &mut runs, target))
     });
-    ends.into_iter().flatten().max().unwrap_or(0)
+    Ok(ends.into_iter().flatten().max().unwrap_or(0))
 }
 
 /// Passes over a whole chunk, and fails if it is damaged.

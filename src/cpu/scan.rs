@@ -9,14 +9,17 @@ use std::ops::{Range, RangeInclusive};
 
 use super::bits::{Ahead, Bits};
 use super::simd::{Head, head, skip};
-use crate::codec::Codec;
-use crate::pool;
+use crate::codec::{Codec, fill_exponent};
+use crate::error::reserve;
+use crate::{Result, pool};
 
 /// A block's number, and the bit at which it starts.
 pub type Mark = (usize, u64);
 
 /// The blocks that show what heads to expect.
 const SAMPLE: usize = 16;
+/// The most blocks of fill that are passed in search of those.
+const MOST_FILL: usize = 512;
 /// How far past the sample's range a plausible head may lie.
 const MARGIN: i32 = 2;
 /// The plausible heads in a row that make a guess.
@@ -25,23 +28,26 @@ const CONFIRMATIONS: usize = 5;
 const MARK_SPACING: usize = 32;
 
 /// Marks of true blocks, ascending, from the first block's on and dense enough to split the work by.
-pub fn marks(codec: &Codec, stream: Bits, segments: usize, threads: usize) -> Vec<Mark> {
+pub fn marks(codec: &Codec, stream: Bits, segments: usize, threads: usize) -> Result<Vec<Mark>> {
     let (blocks, expected) = (codec.header.shape.blocks(), expected_signatures(codec, stream));
     let end = stream.end().min(blocks as u64 * u64::from(codec.header.longest_block_bits()));
     let bounds = |segment: usize| end / segments as u64 * segment as u64..end / segments as u64 * (segment as u64 + 1);
-    let chains = pool::map(segments, threads, |segment| {
+    let chains = pool::map(segments, threads, |segment| -> Result<_> {
         let bits = bounds(segment);
         let start = if segment == 0 { 0 } else { guess(codec, stream, bits.clone(), &expected) };
         let mut chain = vec![(0, start)];
         while let Some(&(count, at)) = chain.last().filter(|&&(count, at)| at < bits.end && count < blocks) {
             let (passed, at) = skip(codec, stream, at, count.clamp(1, MARK_SPACING), bits.end);
+            reserve(&mut chain, 1)?;
             chain.push((count + passed, at));
         }
-        chain
+        Ok(chain)
     });
 
     let (mut marks, mut block, mut at) = (vec![(0, 0)], 0, 0);
     for chain in chains {
+        let chain = chain?;
+        reserve(&mut marks, chain.len())?;
         for (index, &(count, mark)) in chain.iter().enumerate() {
             let passed;
             (passed, at) = skip(codec, stream, at, blocks.saturating_sub(block), mark);
@@ -55,28 +61,37 @@ pub fn marks(codec: &Codec, stream: Bits, segments: usize, threads: usize) -> Ve
         }
     }
     marks.truncate(marks.partition_point(|&(block, _)| block < blocks));
-    marks
+    Ok(marks)
 }
 
 /// What says most about whether a block starts at `at`: a float block's exponent, or an integer block's empty planes.
 /// Blocks with nothing to code, and floats coded as integers, give [`Head`]'s constants.
+/// A block of fill counts as one of the latter, which may be anywhere.
 fn signature(codec: &Codec, stream: Bits, at: u64) -> i32 {
     let head = head(codec, stream, at);
     match head.exponent {
         _ if !codec.header.scalar.is_float() => zeros(stream, at + u64::from(head.bits)) as i32,
         // Such floats nearly always need every plane.
         Head::UNSCALED if head.planes < codec.header.scalar.bits() => i32::MAX,
+        exponent if fill_exponent(&codec.header) == Some(exponent as u32) => Head::UNSCALED,
         exponent => exponent,
     }
 }
 
 fn expected_signatures(codec: &Codec, stream: Bits) -> RangeInclusive<i32> {
     let (mut least, mut most, mut at) = (i32::MAX, i32::MIN, 0);
-    for _ in 0..SAMPLE {
+    let mut spare = if fill_exponent(&codec.header).is_some() { MOST_FILL } else { 0 };
+    let mut sampled = 0;
+    while sampled < SAMPLE {
         at = past_empty_blocks(codec, stream, at);
         let found = signature(codec, stream, at);
         if (0..i32::MAX).contains(&found) {
             (least, most) = (least.min(found - MARGIN), most.max(found + MARGIN));
+        }
+        if found == Head::UNSCALED && spare > 0 {
+            spare -= 1;
+        } else {
+            sampled += 1;
         }
         at = skip(codec, stream, at, 1, u64::MAX).1;
     }

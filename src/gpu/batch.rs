@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::queue::{Slot, THREADS};
 use super::{Address, Queue, mirrors};
 use crate::array::Window;
-use crate::codec::Codec;
+use crate::codec::{Codec, fill_exponent};
 use crate::format::Header;
 use crate::{Error, Result};
 
@@ -48,6 +48,7 @@ pub(super) struct Coding {
     grid: [u32; 4],
     blocks: u32,
     pub column_words: u32,
+    fill_exponent: u32,
 }
 mirrors!(Coding, Coding);
 
@@ -149,6 +150,7 @@ impl Queue {
             // A block starts anywhere in 16 bytes. After it come the words that the parser peeks at, or the plane that
             // the emitter writes before it stops.
             column_words: 4 * (127 + coded_bits).div_ceil(128) + (2 * cells).div_ceil(32).max(3),
+            fill_exponent: fill_exponent(header).unwrap_or(0),
         };
 
         // Small blocks are little work, so a thread takes several, as long as that leaves the device full.

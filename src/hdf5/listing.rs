@@ -64,10 +64,11 @@ impl Dataset<'_> {
 
     /// The numbers of the chunks that are stored, ascending. This is right for any file.
     pub fn stored_chunks(&self) -> Result<Vec<usize>> {
-        if self.lists_at_once()? && self.has_true_coordinates()? {
-            return Ok(self.extents()?.iter().map(|extent| extent.number).collect());
-        }
         let mut numbers = Vec::new();
+        if self.lists_at_once()? && self.has_true_coordinates()? {
+            self.extents()?.iter().try_for_each(|extent| push(&mut numbers, extent.number))?;
+            return Ok(numbers);
+        }
         for number in 0..self.chunk_count() {
             if self.stored_bytes(&self.chunk_origin(number))? > 0 {
                 push(&mut numbers, number)?;

@@ -9,6 +9,7 @@ use fearless_simd::prelude::*;
 
 use super::isa::Isa;
 use super::word::Word;
+use crate::codec::fill_exponent;
 use crate::cpu::bits::{Ahead, Bits};
 use crate::format::{Header, low_bits};
 
@@ -29,8 +30,7 @@ impl<I: Isa, W: Word, const N: usize> Repeats<I, W, N> {
     /// `None` unless the header has lossy floats and a fill value.
     #[inline(always)]
     pub fn new(isa: I, header: &Header) -> Option<Self> {
-        let fill = header.hints.missing().first().filter(|_| header.scalar.is_float() && !header.is_reversible())?;
-        let (head, zero) = (1 | (((fill & W::MAGNITUDE) >> W::FRACTION) + 1) << 1, W::from_bits(0));
+        let (head, zero) = (1 | u64::from(fill_exponent(header)?) << 1, W::from_bits(0));
         Some(Self { head, start: 0, length: 0, planes: [zero; N], exponent: zero, depth: 0, lanes: W::splat(isa, 0) })
     }
 
