@@ -45,7 +45,8 @@ struct TrailerPlace {
     u32 passed = block - block % CHECKPOINT_BLOCKS;
     while (true) {
       const u64 number = next_run(at.run);
-      const u64 more_blocks = number / (mixed() + 1);
+      // The usual divisor is a constant, which is several times faster.
+      const u64 more_blocks = mixed() == 2 ? number / 3 : number / (mixed() + 1);
       const u32 kind = number - more_blocks * (mixed() + 1);
       at.run_start += more_blocks + 1;
       const u32 end = min(u32(at.run_start), block);
@@ -80,11 +81,46 @@ DEVICE u64 stored_value(Element cell, const u8 *part, u64 number) {
   return cell.swapped ? cell.swap_bytes(value) : value;
 }
 
+// The usual case: a trailer with one value, and a block whose rows are all selected and can move 16
+// bytes at a time. `marks` is null if all cells have that value.
+template <typename T> DEVICE void patch_rows(const Trailers &input, T value, const u8 *marks, T *first) {
+  const i64 *const strides = input.batch.strides;
+  const uint4 quad = sizeof(T) == 4 ? uint4{u32(value), u32(value), u32(value), u32(value)}
+                                    : uint4{u32(value), u32(u64(value) >> 32), u32(value), u32(u64(value) >> 32)};
+  ROLLED for (u32 sheet = 0; sheet < input.block_cells / 16; sheet++) {
+    const u32 bits = marks ? __ldg(marks + 2 * sheet) | __ldg(marks + 2 * sheet + 1) << 8 : 0xffff;
+    T *const corner = first + sheet % 4 * strides[2] + sheet / 4 * strides[3];
+    UNROLLED for (u32 y = 0; y < 4; y++) {
+      T *const row = corner + y * strides[1];
+      if ((bits >> 4 * y & 15) == 15) {
+        UNROLLED for (u32 part = 0; part < sizeof(T) / 4; part++)((uint4 *)row)[part] = quad;
+      } else {
+        UNROLLED for (u32 x = 0; x < 4; x++) {
+          if (bits >> (4 * y + x) & 1) row[x] = value;
+        }
+      }
+    }
+  }
+}
+
+// Whether `patch_rows` can take a block.
+template <typename T> DEVICE bool has_aligned_rows(const Trailers &input, u32 masks, const T *first) {
+  const u32 cells = input.block_cells;
+  const i64 *const strides = input.batch.strides;
+  const u32 whole = cells == 16 ? 0xff : cells == 64 ? 0xfff : 0xffff;
+  const u32 steps = strides[1] | (cells > 16 ? strides[2] : 0) | (cells > 64 ? strides[3] : 0);
+  return cells > 4 && (masks & whole) == whole && strides[0] == 1 && (u32(u64(first)) | steps * sizeof(T)) % 16 == 0;
+}
+
 template <typename T>
 DEVICE void patch_block(const Trailers &input, const TrailerPlace &trailer, const Overlap<4> &overlap, T *first) {
   Checkpoint at;
   const u32 kind = trailer.find(overlap.number, input.block_cells, at);
   if (!kind) return;
+  if (trailer.listed == 1 && !trailer.has_literals && has_aligned_rows(input, overlap.masks, first)) {
+    const u8 *const marks = kind == trailer.mixed() ? trailer.classes_dev + at.classes / 8 : nullptr;
+    return patch_rows(input, T(stored_value(input.cell, trailer.palette_dev, 0)), marks, first);
+  }
   // The latest entry of the palette that was read.
   u32 known_class = 0;
   T known_value = 0;

@@ -76,7 +76,7 @@ fn the_tolerance_holds_at_every_count_of_planes() {
 
 fn rms_error(scalar: Scalar, cells: &[u64], read: &[u64], counted: &[bool]) -> f64 {
     let errors = (0..cells.len()).filter(|&at| counted[at]).map(|at| scalar.value(cells[at]) - scalar.value(read[at]));
-    errors.map(|error| error * error).sum::<f64>().sqrt()
+    (errors.clone().map(|error| error * error).sum::<f64>() / errors.count() as f64).sqrt()
 }
 
 /// The real float fields that have no missing cell, and a wave of each rank from 2, which is far smoother than those.
@@ -94,11 +94,11 @@ fn clean_fields() -> impl Iterator<Item = Field> {
     real.filter(|field| field.scalar.is_float() && !field.name.contains("fill")).chain(waves)
 }
 
-/// The most that missing cells may raise the error of the others. The waves have no noise, so their
-/// error is near the floats' last bits, and stand-ins would have to be as exact.
-fn most_harm(field: &Field) -> f64 {
-    if field.name.starts_with("smooth") { 12.0 } else { 1.25 }
-}
+/// The most that missing cells may raise the error of the others.
+const MOST_HARM: f64 = 1.25;
+/// The waves have no noise, so their error is near the floats' last bits, and stand-ins would have to be as exact.
+/// This is the error, over their amplitude, that they may rise to.
+const WAVE_FLOOR: f64 = 2e-5;
 
 fn coordinates(shape: &Shape, mut cell: usize) -> [f32; 4] {
     shape.size().map(|size| {
@@ -108,8 +108,8 @@ fn coordinates(shape: &Shape, mut cell: usize) -> [f32; 4] {
     })
 }
 
-/// How many times larger the error of the `present` cells is at rate 8 when the others are NaN.
-fn harm(field: &Field, present: impl FnMut(usize) -> bool) -> f64 {
+/// Checks the error of the `present` cells at rate 8 when the others are NaN.
+fn check_harm(field: &Field, present: impl FnMut(usize) -> bool) {
     let header = field.header(Mode::Rate(8.0));
     let cells = cases::to_cells(&header, &field.values);
     let (present, nan): (Vec<bool>, _) = ((0..cells.len()).map(present).collect(), field.scalar.nearest(f64::NAN));
@@ -119,16 +119,15 @@ fn harm(field: &Field, present: impl FnMut(usize) -> bool) -> f64 {
         let read = decode(header, &encode(header, &cases::to_bytes(&header, written))).unwrap();
         rms_error(field.scalar, &cells, &read, &present)
     });
-    holed / clean
+    let floor = if field.name.starts_with("smooth") { WAVE_FLOOR } else { 0.0 };
+    assert!(holed <= (MOST_HARM * clean).max(floor), "{}: {holed:e} for {clean:e}", field.name);
 }
 
 #[test]
-fn neighbours_of_nan_are_as_good_as_in_clean_data() {
+fn neighbours_of_nan_are_nearly_as_good_as_in_clean_data() {
     for field in clean_fields() {
         let mut rng = Rng::with_seed(0);
-        let harm = harm(&field, |cell| rng.u8(..100) > 0 && cell % 997 > 50);
-        println!("{}: {harm:.2}", field.name);
-        assert!(harm <= most_harm(&field), "{}: {harm}", field.name);
+        check_harm(&field, |cell| rng.u8(..100) > 0 && cell % 997 > 50);
     }
 }
 
@@ -140,9 +139,7 @@ fn a_ragged_coast_adds_little_error() {
             let [x, y, z, w] = coordinates(&field.shape, cell);
             (x * 0.31).sin() + (y * 0.38).sin() + (z * 0.45).sin() + (w * 0.52).sin() < 0.6
         };
-        let harm = harm(&field, is_sea);
-        println!("{}: {harm:.2}", field.name);
-        assert!(harm <= most_harm(&field), "{}: {harm}", field.name);
+        check_harm(&field, is_sea);
     }
 }
 

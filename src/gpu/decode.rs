@@ -97,20 +97,19 @@ impl Queue {
         }
 
         let batch = self.batch(codec, &tasks, &first.window, strides)?;
-        // SAFETY: the tasks describe the streams and the cells that the caller vouches for.
-        unsafe {
-            if needs_scan {
-                self.scan(header, batch, &tasks)?;
-            }
-            self.launch_decoder(header, batch)?;
-        }
-        let ends: Vec<u64> = match needs_scan {
-            true => self.fetch::<Outcome>(batch.outcomes, tasks.len())?.iter().map(|outcome| outcome.end).collect(),
-            false => tasks.iter().map(|task| task.stream_bits).collect(),
+        let ends: Vec<u64> = if needs_scan {
+            // SAFETY: the tasks describe the streams that the caller vouches for.
+            unsafe { self.scan(header, batch, &tasks) }?;
+            // They are fetched before the decoder is queued, so that it runs while the host checks the trailers.
+            self.fetch::<Outcome>(batch.outcomes, tasks.len())?.iter().map(|outcome| outcome.end).collect()
+        } else {
+            tasks.iter().map(|task| task.stream_bits).collect()
         };
-
-        // SAFETY: the caller vouches for the chunks and for their cells.
-        unsafe { self.patch(header, batch, chunks, &ends) }
+        // SAFETY: the caller vouches for the chunks and for their cells, which the tasks describe.
+        unsafe {
+            self.launch_decoder(header, batch)?;
+            self.patch(header, batch, chunks, &ends)
+        }
     }
 
     fn cut_into_segments(&self, header: &Header, tasks: &mut [Task]) {
