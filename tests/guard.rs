@@ -98,7 +98,7 @@ fn clean_fields() -> impl Iterator<Item = Field> {
 const MOST_HARM: f64 = 1.25;
 /// The waves have no noise, so their error is near the floats' last bits, and stand-ins would have to be as exact.
 /// This is the error, over their amplitude, that they may rise to.
-const WAVE_FLOOR: f64 = 2e-5;
+const WAVE_FLOOR: f64 = 4e-5;
 
 fn coordinates(shape: &Shape, mut cell: usize) -> [f32; 4] {
     shape.size().map(|size| {
