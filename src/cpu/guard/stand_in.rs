@@ -157,9 +157,9 @@ fn leanings<R: Reals, const N: usize>(hidden: &[R; N]) -> [R; 4] {
     for (row, &[a, b, c, d]) in hidden.as_chunks().0.iter().enumerate() {
         leanings[0] = leanings[0] + ((c + d) - (a + b));
         let all = (c + d) + (a + b);
-        for axis in 1..N.ilog2() as usize / 2 {
+        for (axis, leaning) in leanings[..N.ilog2() as usize / 2].iter_mut().enumerate().skip(1) {
             let is_in_second_half = row >> (2 * axis - 1) & 1 == 1;
-            leanings[axis] = if is_in_second_half { leanings[axis] + all } else { leanings[axis] - all };
+            *leaning = if is_in_second_half { *leaning + all } else { *leaning - all };
         }
     }
     leanings
@@ -270,8 +270,9 @@ fn sweep_slices<R: Reals, const SIZE: usize>(
         }
         // The slices before the first with a known cell repeat that one.
         for earlier in 0..if R::any(is_first_known) { slice } else { 0 } {
-            for at in 0..SIZE {
-                slices[earlier][at] = R::choose(is_first_known, slices[slice][at], slices[earlier][at]);
+            let (before, rest) = slices.split_at_mut(slice);
+            for (cell, &known) in before[earlier].iter_mut().zip(&rest[0]) {
+                *cell = R::choose(is_first_known, known, *cell);
             }
         }
     }

@@ -13,6 +13,9 @@ use crate::cpu::simd::word::{MOST_LANES, Mask, Word};
 use crate::format::trailer::{Exact, Marks};
 use crate::format::{low_bits, ones};
 
+/// A bit for each cell of each lane's block, in as many words as that takes.
+type MarkWords<I, W> = [<W as Word>::Vector<I>; 8];
+
 /// The cells of a group that the trailer will hold.
 pub struct Hidden<I: Isa, W: Word, const N: usize> {
     /// The blocks that have any.
@@ -54,7 +57,7 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
             #[inline(always)]
             move || {
                 let (zero, is_float) = (self.splat(0), self.header.scalar.is_float());
-                let (bits, is_whole, is_same) = self.find_missing(blocks, hidden);
+                let (bits, [is_whole, is_same]) = self.find_missing(blocks, hidden);
                 let mut is_fill = zero.simd_ne(zero);
                 for &missing in self.header.hints.missing() {
                     is_fill |= is_whole & is_same & hidden.values.simd_eq(self.splat(missing));
@@ -89,7 +92,7 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
     /// Sets `marks` and `values`, and fills `reals` with the cells, NaN for the missing. Returns
     /// the marks as words, the blocks with nothing else, and those with one value in their marks.
     #[inline(always)]
-    fn find_missing(&self, blocks: u64, hidden: &mut Hidden<I, W, N>) -> ([W::Vector<I>; 8], Mask<I, W>, Mask<I, W>) {
+    fn find_missing(&self, blocks: u64, hidden: &mut Hidden<I, W, N>) -> (MarkWords<I, W>, [Mask<I, W>; 2]) {
         let (zero, nan) = (self.splat(0), self.splat(W::FLOAT.nearest(f64::NAN)));
         let (is_float, declared) = (self.header.scalar.is_float(), self.header.hints.missing());
         // Integers fit if they lie from `least` to `most`, and floats if their magnitudes' bits do.
@@ -127,11 +130,11 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
         for lane in ones(blocks) {
             let lane = lane % W::Vector::<I>::LEN;
             hidden.marks[lane] = Marks::NONE;
-            for word in 0..N / per_word {
-                hidden.marks[lane].0[word * per_word / 64] |= bits[word][lane].bits() << (word * per_word % 64);
+            for (word, bits) in bits[..N / per_word].iter().enumerate() {
+                hidden.marks[lane].0[word * per_word / 64] |= bits[lane].bits() << (word * per_word % 64);
             }
         }
-        (bits, is_whole, in_any.simd_eq(in_all))
+        (bits, [is_whole, in_any.simd_eq(in_all)])
     }
 
     /// Notes the original values of the marked cells. The group's first block has number `first`.
