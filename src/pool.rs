@@ -14,8 +14,8 @@ use crate::lock;
 use crate::platform::{PerProcess, StandardFloats};
 use crate::settings::settings;
 
-/// HDF5 hands over one chunk at a time, and waking a thread takes as long as its share of a 1 MiB chunk. So after a job
-/// the threads stay awake for this long, giving way to any other that wants their core.
+/// HDF5 hands over one chunk at a time, and waking a thread takes longer than its share of a 1 MiB
+/// chunk. So after a job its threads stay awake for this long, giving way to any other that wants their core.
 const LINGER: Duration = Duration::from_millis(3);
 /// Between its system calls a waiting thread pauses, which leaves more of the core to a sibling thread that has work.
 const PAUSES: usize = 300;

@@ -55,7 +55,7 @@ fn coded<'a>(content: &'a Content) -> &'a Stored<'a> {
 /// How many of `threads` threads a job can keep busy.
 pub fn threads_for(job: &Decoding, threads: usize) -> usize {
     let index = job.content.coded().and_then(Stored::index);
-    threads.min(shares(job.storage.codec.work_bytes(&job.window, index.is_some()), threads))
+    super::useful_threads(job.storage.codec.work_bytes(&job.window, index.is_some()), threads)
 }
 
 /// Decodes the cells that `window` selects. The `survey`, if there is one, must be this chunk's.

@@ -40,6 +40,13 @@ pub fn shares(bytes: usize, threads: usize) -> usize {
     (bytes / LEAST_SHARE_BYTES).clamp(1, most)
 }
 
+/// How many of `threads` threads are worth keeping awake to decode `bytes` of values. Each costs the
+/// same, and saves less than the one before, so the best count is a square root: 6 for 1 MiB.
+pub fn useful_threads(bytes: usize, threads: usize) -> usize {
+    const ONE_THREAD_BYTES: f64 = 32768.0;
+    ((bytes as f64 / ONE_THREAD_BYTES).sqrt().ceil() as usize).clamp(1, threads)
+}
+
 /// One of `shares` shares of these blocks. All but the last keep their vectors full.
 fn share_of(blocks: &Range<usize>, share: usize, shares: usize) -> Range<usize> {
     let start = |share: usize| blocks.start + (blocks.len() * share / shares).next_multiple_of(LANES).min(blocks.len());

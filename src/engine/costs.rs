@@ -14,6 +14,8 @@ pub enum Route {
 const ROUTES: [Route; 3] = [Route::Core, Route::Cores, Route::Gpu];
 /// The GPU wins a tie, since it frees the cores.
 const GPU_FAVOUR: f64 = 0.96;
+/// CPU time counts too: a route must be this much faster for each further core that it takes.
+const PRICE_OF_A_CORE: f64 = 0.04;
 /// A trial's first runs find cold caches and sleeping threads. So it has this many, and more if they are short.
 const TRIAL_RUNS: RangeInclusive<usize> = 3..=20;
 const TRIAL_BYTES: usize = 10 << 20;
@@ -46,6 +48,8 @@ pub struct Costs {
     records: [Record; 3],
     /// The route on trial, and its runs to go.
     trial: Option<(Route, usize)>,
+    /// The threads that `Cores` takes.
+    threads: usize,
 }
 
 impl Costs {
@@ -56,8 +60,12 @@ impl Costs {
 
     /// The cheapest of the `open` routes that have been tried.
     pub fn best(&self, open: &[Route]) -> Option<(Route, f64)> {
-        let favoured =
-            |route| Some((route, self.estimate(route)? * if route == Route::Gpu { GPU_FAVOUR } else { 1.0 }));
+        let weight = |route| match route {
+            Route::Core => 1.0,
+            Route::Cores => 1.0 + PRICE_OF_A_CORE * self.threads.saturating_sub(1) as f64,
+            Route::Gpu => GPU_FAVOUR,
+        };
+        let favoured = |route| Some((route, self.estimate(route)? * weight(route)));
         open.iter().copied().filter_map(favoured).min_by(|a, b| a.1.total_cmp(&b.1))
     }
 
@@ -71,6 +79,7 @@ impl Costs {
             Route::Core => *TRIAL_RUNS.start(),
             _ => (TRIAL_BYTES / bytes.max(1)).clamp(*TRIAL_RUNS.start(), *TRIAL_RUNS.end()),
         };
+        self.threads = threads;
         self.trial = self.trial.filter(|(route, _)| open.contains(route));
         if let Some((route, _)) = self.trial {
             return route;
@@ -121,7 +130,7 @@ mod tests {
     /// The mean cost of `runs` choices, where each route costs `truth`.
     fn simulate(costs: &mut Costs, truth: [f64; 3], runs: usize) -> f64 {
         let run = |_| {
-            let route = costs.choose(&[Route::Cores, Route::Core, Route::Gpu], 1 << 20, 16);
+            let route = costs.choose(&[Route::Cores, Route::Core, Route::Gpu], 1 << 20, 4);
             costs.record(route, truth[route as usize]);
             truth[route as usize]
         };
@@ -140,6 +149,15 @@ mod tests {
         let mut costs = Costs::default();
         simulate(&mut costs, [5.0, 1.0, 1.0], 50);
         assert_eq!(costs.best(&ROUTES).unwrap().0, Route::Gpu);
+    }
+
+    #[test]
+    fn many_cores_must_earn_their_time() {
+        for (cores, best) in [(0.95, Route::Core), (0.8, Route::Cores)] {
+            let mut costs = Costs::default();
+            simulate(&mut costs, [1.0, cores, 9.0], 500);
+            assert_eq!(costs.best(&ROUTES).unwrap().0, best);
+        }
     }
 
     #[test]

@@ -62,7 +62,7 @@ fn decode_group(jobs: &mut [Decoding], threads: usize, scratch: &mut Scratch) ->
     let mut run = |route| {
         match route {
             Route::Core => cpu::decode(jobs, 1, scratch)?,
-            Route::Cores => cpu::decode(jobs, threads, scratch)?,
+            Route::Cores => cpu::decode(jobs, useful_threads, scratch)?,
             Route::Gpu => decode_on_gpu(device.map_or_else(Device::spare, Ok)?, jobs, threads, scratch)?,
         }
         stats::count(route == Route::Gpu, Direction::Decode, count, bytes);
