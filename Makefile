@@ -34,6 +34,7 @@ MAIN_TESTS := $(patsubst %,h5tests/test_%.py,compatibility datasets host package
 PORTABLE_TESTS := $(patsubst %,h5tests/test_%.py,compatibility datasets read refusals regression values write)
 C_SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh'))
 PYTHON_NAME := $(shell $(PYTHON) -c 'import sys; print("python%d.%d" % sys.version_info[:2])')
+PTXAS := build/ptxas/nvidia/cuda_nvcc/bin/ptxas
 NVCC_HOME := $(CURDIR)/build/nvcc/nvidia/cu13
 ZFP_SOURCE = $(shell cargo metadata --locked --format-version 1 | grep -o '[^"]*/zfp-sys-[^/"]*/Cargo.toml' | xargs dirname)/zfp
 # pytest's exit status when ARGS leaves it nothing to run.
@@ -136,7 +137,8 @@ sdist: .venv/build.stamp
 	rm -f dist/h5zfp-*.tar.gz
 	$(BIN)/maturin sdist --out dist
 
-wheel-%: .venv/build.stamp $(CONDA_CROSS)
+wheel-%: export H5ZFP_PTXAS := $(CURDIR)/$(PTXAS)
+wheel-%: $(PTXAS) .venv/build.stamp $(CONDA_CROSS)
 	rm -f dist/h5zfp-*_$*.whl
 	scripts/cross.sh $*-unknown-linux-gnu $(BIN)/maturin build --release --interpreter $(BIN)/python --out dist \
 	    --target $*-unknown-linux-gnu --compatibility manylinux_$(subst .,_,$(GLIBC)) --auditwheel check
@@ -180,6 +182,9 @@ build/libcuzfp.so: benches/cuzfp.cu | build/nvcc/nvidia/cu13/bin/nvcc
 
 build/nvcc/nvidia/cu13/bin/nvcc: | .venv/build.stamp
 	$(BIN)/pip install --quiet --target build/nvcc --group nvcc
+
+$(PTXAS): | .venv/build.stamp
+	$(BIN)/pip install --quiet --target build/ptxas --group ptxas
 
 fake-cuda:
 	$(MAKE) --silent -C tests/fake_cuda

@@ -2,15 +2,17 @@
 //!
 //! PTX for the oldest architecture, from an old NVRTC, reaches every later GPU through the driver's own compiler.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command};
 use std::ptr::{null, null_mut};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
 const OPTIONS: [&CStr; 3] = [c"--gpu-architecture=compute_70", c"--std=c++17", c"--include-path=kernels"];
+/// Ampere with Ada, and Hopper. Machine code runs on every GPU of its major compute capability.
+const ASSEMBLED_FOR: [u32; 2] = [8, 9];
 
 /// Each module's name and source.
 fn modules() -> Vec<(String, String)> {
@@ -113,12 +115,35 @@ fn cuda_version(nvrtc: &Library) -> c_int {
 
 /// Compiles every module into `out`, and returns their entries for a Rust array.
 fn compile_all(nvrtc: &Library, out: &Path) -> String {
+    println!("cargo::rerun-if-env-changed=H5ZFP_PTXAS");
+    let ptxas = std::env::var_os("H5ZFP_PTXAS").filter(|program| !program.is_empty());
     let mut list = String::new();
     for (name, source) in modules() {
-        std::fs::write(out.join(format!("{name}.ptx")), compile(nvrtc, &name, &source)).unwrap();
-        writeln!(list, "({name:?}, include_bytes!(concat!(env!(\"OUT_DIR\"), \"/{name}.ptx\"))),").unwrap();
+        let (ptx, file) = (compile(nvrtc, &name, &source), out.join(format!("{name}.ptx")));
+        std::fs::write(&file, &ptx).unwrap();
+        let mut files = ptxas.as_ref().map_or(Vec::new(), |ptxas| assemble(ptxas, &file));
+        files.push((None, file));
+        for (major, file) in files {
+            writeln!(list, "({name:?}, {major:?}, &Aligned(*include_bytes!({file:?})).0),").unwrap();
+        }
     }
     list
+}
+
+/// Makes machine code of a file of PTX, which spares the driver a second at a process's first call.
+/// Returns each file with its major compute capability.
+fn assemble(ptxas: &OsStr, ptx: &Path) -> Vec<(Option<u32>, PathBuf)> {
+    let start = |major: u32| {
+        let binary = ptx.with_extension(format!("{major}.cubin"));
+        let mut command = Command::new(ptxas);
+        command.arg(format!("--gpu-name=sm_{major}0")).arg("--output-file").arg(&binary).arg(ptx);
+        (command.spawn().unwrap_or_else(|error| panic!("cannot run H5ZFP_PTXAS, {ptxas:?}: {error}")), major, binary)
+    };
+    let finish = |(mut running, major, binary): (Child, u32, PathBuf)| {
+        assert!(running.wait().unwrap().success(), "{ptxas:?} cannot make {binary:?}");
+        (Some(major), binary)
+    };
+    ASSEMBLED_FOR.map(start).map(finish).into()
 }
 
 /// The kernel compiler, if this build is to have kernels. NVIDIA has no driver for macOS.

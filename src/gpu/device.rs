@@ -29,6 +29,8 @@ pub struct Device {
     pub ordinal: usize,
     pub name: String,
     pub(super) multiprocessors: u32,
+    /// Its major compute capability.
+    capability: i32,
     /// The primary context, so that our pointers are good in CuPy, PyTorch and JAX.
     context: Handle<sys::CUctx_st>,
     /// A reset keeps the context's handle, but not this number.
@@ -117,6 +119,7 @@ impl Device {
             ordinal,
             name,
             multiprocessors,
+            capability,
             context,
             context_id,
             id,
@@ -189,10 +192,20 @@ impl Device {
 
     /// Loads a module at its first use. The context must be current.
     pub(super) fn module(&self, name: &str) -> Result<sys::CUmodule> {
-        let number = MODULES.iter().position(|module| module.0 == name).expect("the build compiles every variant");
-        // SAFETY: the build ends each text with a zero.
-        let load = || unsafe { result::module::load_data(MODULES[number].1.as_ptr().cast()) }.map(Handle);
-        Ok(self.modules[number].get_or_try_init(load)?.0)
+        let suits = |(own_name, only_for, _): &&(&str, Option<i32>, &[u8])| {
+            *own_name == name && only_for.is_none_or(|major| major == self.capability)
+        };
+        let first = MODULES.iter().position(|module| suits(&module)).expect("the build compiles every variant");
+        // SAFETY: each is a whole, aligned ELF file, or a text that the build has ended with a zero.
+        let load = |&(.., content): &(_, _, &[u8])| unsafe { result::module::load_data(content.as_ptr().cast()) };
+        // A driver that refuses machine code from a later toolkit can still compile the PTX.
+        let load_any = || {
+            MODULES[first + 1..]
+                .iter()
+                .filter(suits)
+                .fold(load(&MODULES[first]), |loaded, next| loaded.or_else(|_| load(next)))
+        };
+        Ok(self.modules[first].get_or_try_init(|| load_any().map(Handle))?.0)
     }
 
     pub(super) fn function(&self, module: &str, name: &str) -> Result<sys::CUfunction> {

@@ -8,8 +8,14 @@ use crate::platform::{PerProcess, generation};
 use crate::settings::{Backend, backend};
 use crate::{Error, Result};
 
-/// Each module's name and PTX. There are none in a CPU-only build, which never loads the driver.
-pub(super) const MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/modules.rs"));
+/// Machine code is an ELF file, whose tables must be aligned.
+#[repr(align(8))]
+#[allow(dead_code, reason = "a CPU-only build has no module")]
+struct Aligned<Bytes>(Bytes);
+
+/// Each module's name, the major compute capability that it is machine code for, and its content.
+/// PTX, for any GPU, comes last. A CPU-only build has none, and never loads the driver.
+pub(super) const MODULES: &[(&str, Option<i32>, &[u8])] = include!(concat!(env!("OUT_DIR"), "/modules.rs"));
 /// The CUDA version of that PTX, as 1000 major + 10 minor. An older driver cannot load it.
 const LEAST_DRIVER: i32 = include!(concat!(env!("OUT_DIR"), "/cuda_version.rs"));
 pub(super) const FORKED: &str = "this process was forked after CUDA had started; start workers with spawn";
