@@ -7,7 +7,7 @@ use std::time::Instant;
 use h5zfp::internal::array::{Access, Element, Layout, Memory, View, ViewMut, Window};
 use h5zfp::internal::codec::Codec;
 use h5zfp::internal::cpu;
-use h5zfp::internal::format::{Header, Mode, Params, Shape};
+use h5zfp::internal::format::{Header, Mode, Params, Scalar, Shape};
 use h5zfp::internal::gpu::{Chunk, Device, DeviceArray, Queue, Rest};
 use h5zfp::internal::pool;
 use h5zfp::internal::settings::settings;
@@ -96,23 +96,47 @@ impl Bench<'_> {
         speed
     }
 
-    /// Our GB/s: decoding, then encoding.
+    /// The chunks to decode, whose streams have been uploaded to this address.
+    fn chunks(&self, coded: &Coded, streams: u64) -> Vec<Chunk<'static>> {
+        let chunk = |(stream, &origin): (&Range<usize>, &usize)| Chunk {
+            stream: streams + stream.start as u64,
+            length: stream.len(),
+            index: None,
+            rest: Rest::Kept(None),
+            window: Window::whole(&coded.codec.header.shape),
+            cells: self.output.address + origin as u64,
+        };
+        coded.streams.iter().zip(&coded.origins).map(chunk).collect()
+    }
+
+    fn decode(&self, queue: &mut Queue, coded: &Coded, chunks: &[Chunk]) -> h5zfp::Result<()> {
+        // SAFETY: `chunks` makes them from uploaded streams, and they tile the array exactly.
+        unsafe { queue.decode(&coded.codec, chunks, self.strides()) }?;
+        queue.wait()
+    }
+
+    /// Our GB/s in a long read, where each of several threads sends batch after batch to its own queue.
+    fn overlapped(&self, queue: &mut Queue, coded: &Coded) -> f64 {
+        const QUEUES: usize = 8;
+        const REPEATS: usize = 8;
+        let repeat =
+            |queue: &mut Queue, batch: &[Chunk]| (0..REPEATS).try_for_each(|_| self.decode(queue, coded, batch));
+        let speed = self.time_decoder(queue, coded, |_, streams| {
+            let chunks = self.chunks(coded, streams);
+            std::thread::scope(|scope| {
+                for batch in chunks.chunks(chunks.len().div_ceil(QUEUES)) {
+                    scope.spawn(|| self.output.device.with_queue(|queue| repeat(queue, batch)).unwrap());
+                }
+            })
+        });
+        speed * REPEATS as f64
+    }
+
+    /// Our GB/s in one batch: decoding, then encoding.
     fn ours(&self, queue: &mut Queue, coded: &Coded) -> [f64; 2] {
-        let window = Window::whole(&coded.codec.header.shape);
-        let mut chunks = Vec::new();
+        let mut chunks = None;
         let decode = self.time_decoder(queue, coded, |queue, streams| {
-            if chunks.is_empty() {
-                chunks.extend(coded.streams.iter().zip(&coded.origins).map(|(stream, &origin)| Chunk {
-                    stream: streams + stream.start as u64,
-                    length: stream.len(),
-                    index: None,
-                    rest: Rest::AfterStream { staged_at: stream.start },
-                    window,
-                    cells: self.output.address + origin as u64,
-                }));
-            }
-            // SAFETY: the streams have been uploaded, and the chunks tile the array exactly.
-            unsafe { queue.decode(&coded.codec, &chunks, self.strides()) }.and_then(|()| queue.wait()).unwrap()
+            self.decode(queue, coded, chunks.get_or_insert_with(|| self.chunks(coded, streams))).unwrap()
         });
         let memory = Memory::Device(self.input.device.ordinal);
         let source = |&origin: &usize| self.chunk_at(&coded.codec, memory, self.input.address as usize + origin);
@@ -133,6 +157,20 @@ impl Bench<'_> {
         let decode = self.time_decoder(queue, coded, |_, streams| call(1, self.output.address, streams));
         [decode, speed(self.values.len(), || call(0, self.input.address, self.output.address))]
     }
+}
+
+/// A float32 field as integers that are zero outside a disc in x and y. Blocks of zeros have no
+/// head to tell where they start, which makes this the scan's hardest case.
+fn integers_in_a_disc(field: &Field) -> Field {
+    let ([width, height, ..], scale) = (field.shape.size(), 1e4 / field.range());
+    let integer = |(at, &bytes): (usize, &[u8; 4])| {
+        let [x, y] =
+            [(at % width, width), (at / width % height, height)].map(|(at, size)| at as f64 / size as f64 - 0.5);
+        let value = if x.hypot(y) < 0.35 { f64::from(f32::from_le_bytes(bytes)) * scale } else { 0.0 };
+        (value as i32).to_le_bytes()
+    };
+    let values = field.values.as_chunks().0.iter().enumerate().flat_map(integer).collect();
+    Field { name: "disc_of_integers_i32".into(), scalar: Scalar::I32, shape: field.shape, values }
 }
 
 fn cube(rank: usize, bytes: usize, width: usize) -> Shape {
@@ -164,11 +202,14 @@ fn main() {
         unsafe { *Box::leak(Box::new(libloading::Library::new(path).unwrap())).get::<CuZfp>(b"cuzfp").unwrap() };
     println!("{}; GB/s of values. Variable rates meet cuZFP at the same bits per value.", device.name);
     println!(
-        "{:42}{:>6}{:>8}{:>7}{:>7}{:>7}{:>8}{:>7}{:>7}",
-        "", "bits", "decode", "cuZFP", "ratio", "memset", "encode", "cuZFP", "ratio"
+        "{:42}{:>6}{:>11}{:>8}{:>7}{:>7}{:>7}{:>8}{:>7}{:>7}",
+        "", "bits", "overlapped", "decode", "cuZFP", "ratio", "memset", "encode", "cuZFP", "ratio"
     );
 
-    for field in oracle::fields::real().iter().filter(|field| !field.name.contains("fill")) {
+    let mut fields = oracle::fields::real();
+    fields.retain(|field| !field.name.contains("fill"));
+    fields.extend(fields.iter().find(|field| field.shape.rank() == 4).map(integers_in_a_disc));
+    for field in &fields {
         let (rank, width) = (field.shape.rank(), field.scalar.bytes());
         let mut rows = rows(field);
         rows.retain(|row| {
@@ -190,6 +231,7 @@ fn main() {
             for (name, mode, chunk) in rows {
                 let mut coded = bench.code(mode, chunk.map_or(shape, |size| cube(rank, size << 20, width)));
                 let ([decode, encode], bits) = (bench.ours(queue, &coded), 8 * coded.bytes.len() / shape.blocks());
+                let overlapped = chunk.map_or(String::new(), |_| format!("{:.0}", bench.overlapped(queue, &coded)));
                 let has_peer = rank < 4 && field.scalar.is_float() && mode != Mode::Reversible;
                 if has_peer && chunk.is_some() {
                     coded = bench.code(
@@ -203,7 +245,7 @@ fn main() {
                 };
                 let (bits, share) = (bits as f64 / shape.block_cells() as f64, 100.0 * decode / memset);
                 println!(
-                    "{:23}{name:19}{bits:6.1}{decode:8.0}{}{share:6.0}%{encode:8.0}{}",
+                    "{:23}{name:19}{bits:6.1}{overlapped:>11}{decode:8.0}{}{share:6.0}%{encode:8.0}{}",
                     field.name,
                     against(decode, 0),
                     against(encode, 1)
