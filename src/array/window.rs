@@ -35,11 +35,13 @@ impl Axis {
     }
 
     /// The blocks from the first that is touched to the last.
+    #[inline]
     pub fn block_span(&self) -> Range<usize> {
         self.start / 4..self.cell(self.count - 1) / 4 + 1
     }
 
     /// Whether the axis selects a cell, and all lie below `size`.
+    #[inline]
     pub fn fits(&self, size: usize) -> bool {
         let reach = self.count.checked_sub(1).and_then(|steps| steps.checked_mul(self.step));
         self.step > 0 && reach.and_then(|reach| reach.checked_add(self.start)).is_some_and(|last| last < size)
@@ -73,15 +75,18 @@ impl Window {
         Self(shape.size().map(Axis::whole))
     }
 
+    #[inline]
     pub fn counts(&self) -> [usize; 4] {
-        self.0.map(|axis| axis.count)
+        std::array::from_fn(|at| self.0[at].count)
     }
 
+    #[inline]
     pub fn cells(&self) -> usize {
         self.counts().iter().product()
     }
 
     /// Whether the window lies in a box of these `sizes`.
+    #[inline]
     pub fn fits(&self, sizes: [usize; 4]) -> bool {
         self.0.iter().zip(sizes).all(|(axis, size)| axis.fits(size))
     }

@@ -37,6 +37,7 @@ impl<'a> Content<'a> {
         if let Self::Coded(stored) = self { Some(stored) } else { None }
     }
 
+    #[inline]
     pub fn memory(&self) -> Memory {
         match self.coded().map(|stored| &stored.bytes) {
             Some(Bytes::Device(kept)) => Memory::Device(kept.ordinal()),
@@ -45,6 +46,7 @@ impl<'a> Content<'a> {
     }
 
     /// The most bytes that a backend must take a copy of.
+    #[inline]
     pub fn bytes_to_fetch(&self) -> usize {
         match self {
             Self::Coded(stored) | Self::Raw(stored) if self.memory() == Memory::Host => stored.length(),
@@ -80,6 +82,7 @@ impl Decoding<'_> {
     }
 
     /// Whether its blocks can be found only by a scan.
+    #[inline]
     pub fn needs_scan(&self) -> bool {
         let is_unindexed = |stored: &Stored| stored.index().is_none() && self.content.memory() == Memory::Host;
         !self.storage.codec.is_fixed_rate() && self.content.coded().is_some_and(is_unindexed)
@@ -107,6 +110,7 @@ impl Decoding<'_> {
     }
 
     /// Panics unless the window lies in the chunk and fits the array. A launch relies on it.
+    #[inline]
     pub fn check(&self) {
         let header = &self.storage.codec.header;
         assert!(self.window.fits(header.shape.size()) && self.window.counts() == self.into.counts);

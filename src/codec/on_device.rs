@@ -80,6 +80,7 @@ impl OnDevice {
     }
 
     /// Panics unless this is a chunk that `header` describes.
+    #[inline]
     pub fn place(&self, header: &Header) -> Place {
         assert!(self.place.geometry == (header.shape.blocks(), header.fixed_block_bits()));
         self.place

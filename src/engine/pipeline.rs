@@ -4,7 +4,6 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::iter::Peekable;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, mpsc};
 
@@ -104,21 +103,21 @@ impl Plan<'_> {
 
     /// What a job counts for in a batch, if it holds some bytes all along, and more while at work.
     pub(super) fn weigh(&self, all_along: usize, at_work: usize) -> usize {
-        all_along + at_work.div_ceil(self.queued)
+        all_along + if self.queued == 1 { at_work } else { at_work.div_ceil(QUEUED) }
     }
 
     /// Makes batches of `jobs`. Runs `work` on the workers, and `finish` on this thread. That gets
     /// the results in order, so that a file's layout never varies.
     pub(super) fn run<Job: Send, Done: Send>(
         &self,
-        jobs: impl Iterator<Item = Result<Job>>,
+        mut jobs: impl Iterator<Item = Result<Job>>,
         weigh: impl Fn(&Job) -> usize,
         work: impl Fn(&mut [Job], &mut Scratch) -> Result<Done> + Sync,
         mut finish: impl FnMut(Done) -> Result<()>,
     ) -> Result<()> {
+        let mut left_over = None;
         if self.workers > 1 {
-            let mut jobs = jobs.peekable();
-            return self.run_on_workers(|| self.next_batch(&mut jobs, &weigh), work, finish);
+            return self.run_on_workers(|| self.next_batch(&mut jobs, &mut left_over, &weigh), work, finish);
         }
         with_own_scratch(|scratch| {
             if self.jobs == 1 {
@@ -127,8 +126,7 @@ impl Plan<'_> {
                     finish(work(&mut [job?], scratch)?)?;
                 }
             } else {
-                let mut jobs = jobs.peekable();
-                while let Some(mut batch) = self.next_batch(&mut jobs, &weigh)? {
+                while let Some(mut batch) = self.next_batch(&mut jobs, &mut left_over, &weigh)? {
                     finish(work(&mut batch, scratch)?)?;
                 }
             }
@@ -136,20 +134,23 @@ impl Plan<'_> {
         })
     }
 
+    /// A job that makes a batch too heavy is `left_over`, and starts the next.
     fn next_batch<Job>(
         &self,
-        jobs: &mut Peekable<impl Iterator<Item = Result<Job>>>,
+        jobs: &mut impl Iterator<Item = Result<Job>>,
+        left_over: &mut Option<Job>,
         weigh: impl Fn(&Job) -> usize,
     ) -> Result<Option<Vec<Job>>> {
         let mut batch = Vec::with_capacity(jobs.size_hint().0.min(self.jobs).min(MOST_JOBS));
-        let mut bytes = 0;
-        while let Some(job) = jobs.peek() {
-            // A job that cannot be planned ends the batch before it, and then the call.
-            bytes = job.as_ref().map_or(usize::MAX, |job| bytes + weigh(job));
-            if !batch.is_empty() && (bytes > self.bytes || batch.len() == self.jobs) {
+        batch.extend(left_over.take());
+        let mut bytes = batch.first().map_or(0, &weigh);
+        for job in jobs.take(self.jobs - batch.len()) {
+            batch.push(job?);
+            bytes += weigh(&batch[batch.len() - 1]);
+            if bytes > self.bytes && batch.len() > 1 {
+                *left_over = batch.pop();
                 break;
             }
-            batch.extend(jobs.next().transpose()?);
         }
         self.should_stop.check()?;
         Ok((!batch.is_empty()).then_some(batch))

@@ -25,7 +25,22 @@ pub(super) struct Divisor {
 mirrors!(Divisor, Divisor);
 
 impl Divisor {
-    pub fn new(value: usize) -> Self {
+    /// As [`Self::new`], with no division for the usual values: a batch of crops needs thousands.
+    #[inline]
+    fn small(value: usize) -> Self {
+        const KNOWN: [Divisor; 64] = {
+            let mut known = [Divisor::new(1); 64];
+            let mut at = 0;
+            while at < known.len() {
+                known[at] = Divisor::new(at + 1);
+                at += 1;
+            }
+            known
+        };
+        KNOWN.get(value - 1).copied().unwrap_or_else(|| Self::new(value))
+    }
+
+    pub const fn new(value: usize) -> Self {
         let (value, shift) = (value as u64, value.next_power_of_two().ilog2());
         Self { value: value as u32, magic: ((((1 << shift) - value) << 32) / value + 1) as u32, shift }
     }
@@ -69,16 +84,19 @@ pub(super) struct Task {
 mirrors!(Task, Task);
 
 impl Task {
+    #[inline]
     pub fn new(window: &Window, cells: Address) -> Self {
-        let span = window.0.map(|axis| axis.block_span().len());
-        Self {
-            cells,
-            start: window.0.map(|axis| axis.start as u32),
-            count: window.0.map(|axis| axis.count as u32),
-            span: [0, 1, 2].map(|axis| Divisor::new(span[axis])),
-            box_blocks: span.iter().product::<usize>() as u32,
-            ..Self::zeroed()
+        let mut task = Self { cells, box_blocks: 1, ..Self::zeroed() };
+        for (at, axis) in window.0.iter().enumerate() {
+            let span = axis.block_span().len();
+            task.start[at] = axis.start as u32;
+            task.count[at] = axis.count as u32;
+            task.box_blocks *= span as u32;
+            if let Some(divisor) = task.span.get_mut(at) {
+                *divisor = Divisor::small(span);
+            }
         }
+        task
     }
 }
 

@@ -44,6 +44,7 @@ pub enum Rest<'a> {
 }
 
 impl<'a> Chunk<'a> {
+    #[inline]
     pub(super) fn kept(kept: &'a OnDevice, job: &Decoding) -> Self {
         let place = kept.place(&job.storage.codec.header);
         let (rest, cells) = (Rest::Kept(kept.trailer()), job.into.first() as Address);

@@ -13,6 +13,7 @@ use crate::{Result, pool};
 const LEAST_THREAD_BYTES: usize = 256 << 10;
 
 /// The memory that a job takes on the device, beside its stored bytes and its array.
+#[inline]
 pub fn working_bytes(job: &Decoding) -> usize {
     let header = &job.storage.codec.header;
     let goes_straight_in = job.into.memory != Memory::Host && job.is_direct();

@@ -86,6 +86,7 @@ impl Kept {
     }
 
     /// The chunk in this slot of `member`, which has this number.
+    #[inline]
     pub fn content(&self, member: &Member, number: usize, slot: usize) -> Content<'_> {
         match &self.held[number][slot] {
             Held::Device(kept) => {

@@ -78,6 +78,7 @@ impl Member {
     }
 
     /// The slot of the chunk with this number, if it is stored.
+    #[inline]
     pub fn slot(&self, number: usize) -> Option<usize> {
         match self.extents.get(number) {
             Some(extent) if extent.number == number => Some(number),

@@ -108,7 +108,7 @@ impl Reader {
         // SAFETY: the caller vouches for the array and its stream, and the axes have been checked.
         let Some(mut selection) = unsafe { array.destination(axes, self.element()) }? else { return Ok(()) };
         fault_in(&mut selection, should_stop)?;
-        self.decode(Round::new(self, false, should_stop), std::iter::once(selection))
+        self.decode(Round::new(self, should_stop), std::iter::once(selection))
     }
 
     /// Reads boxes of one `shape` into an array with one more axis. `starts` has a row for each box.
@@ -128,7 +128,7 @@ impl Reader {
         // SAFETY: the caller vouches for the array and its stream, and the boxes have been checked.
         let Some(mut batch) = unsafe { array.destination(axes, self.element()) }? else { return Ok(()) };
         fault_in(&mut batch, should_stop)?;
-        self.decode(Round::new(self, true, should_stop), batch.crops(starts))
+        self.decode(Round::of_crops(self, count, should_stop), batch.crops(starts))
     }
 
     fn check_crops(&self, starts: &[u64], shape: &[usize]) -> Result<()> {

@@ -30,8 +30,19 @@ pub struct Round<'a> {
 }
 
 impl<'a> Round<'a> {
-    pub fn new(reader: &'a Reader, is_one_batch: bool, should_stop: ShouldStop<'a>) -> Self {
-        Self { reader, pieces: Vec::new(), is_one_batch, should_stop }
+    /// For a selection.
+    pub fn new(reader: &'a Reader, should_stop: ShouldStop<'a>) -> Self {
+        Self { reader, pieces: Vec::new(), is_one_batch: false, should_stop }
+    }
+
+    pub fn of_crops(reader: &'a Reader, count: usize, should_stop: ShouldStop<'a>) -> Self {
+        const USUAL_PIECES: usize = 8;
+        Self {
+            reader,
+            pieces: Vec::with_capacity((count * USUAL_PIECES).min(MOST_PIECES)),
+            is_one_batch: true,
+            should_stop,
+        }
     }
 
     /// Adds cells of the member with this number.
@@ -105,6 +116,7 @@ impl<'a> Round<'a> {
 }
 
 impl Reader {
+    #[inline]
     fn content(&self, number: usize, slot: Option<usize>) -> Content<'_> {
         let member = &self.members[number];
         match (slot, &self.kept) {
