@@ -47,12 +47,14 @@ impl Shape {
     }
 
     /// Blocks along each axis.
+    #[inline]
     pub fn grid(&self) -> [usize; 4] {
-        self.size.map(|size| size.div_ceil(4))
+        std::array::from_fn(|axis| self.size[axis].div_ceil(4))
     }
 
+    #[inline]
     pub fn blocks(&self) -> usize {
-        self.grid().iter().product()
+        self.size.iter().map(|size| size.div_ceil(4)).product()
     }
 
     pub fn block_cells(&self) -> usize {
