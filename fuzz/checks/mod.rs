@@ -61,8 +61,13 @@ pub fn stream(input: &[u8]) -> Option<()> {
     let (whole, window) = (Window::whole(&header.shape), cases::window(&mut input.rng(), &header.shape));
     let chunk = input.chunk(&header);
     let mut codecs = codecs(header, round_last);
-    let expected = decode(&codecs.next().unwrap(), &chunk, whole, 1);
-    let part = expected.clone().map(|values| cases::select(&header, &window, &values));
+    let scalar = codecs.next().unwrap();
+    let expected = decode(&scalar, &chunk, whole, 1);
+    // A window's scan may stop before any damage.
+    let part = match &expected {
+        Ok(values) => Ok(cases::select(&header, &window, values)),
+        Err(_) => decode(&scalar, &chunk, window, 1),
+    };
     for codec in codecs {
         assert!(decode(&codec, &chunk, whole, 1) == expected, "{codec:?}");
         assert!(decode(&codec, &chunk, window, 1) == part, "{codec:?} {window:?}");

@@ -80,6 +80,14 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        let index = self.index.as_ref().map_or(0, |index| index.as_bytes().len());
+        let trailer =
+            self.trailer.as_deref().map_or(0, |index| size_of_val(index) + size_of_val(&index.checkpoints[..]));
+        size_of::<Self>() + index + trailer
+    }
+
     /// The length of the stream, after which a trailer may start.
     pub fn stream_bytes(&self, header: &Header) -> usize {
         self.start(header, header.shape.blocks()).div_ceil(8) as usize

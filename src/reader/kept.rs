@@ -6,12 +6,15 @@ use super::member::Member;
 use crate::array::Memory;
 use crate::codec::{Bytes, Content, OnDevice, Stored, Survey};
 use crate::cpu::{self, Scratch};
+use crate::error::reserve;
 use crate::gpu::{Device, KeptChunks};
 use crate::settings::settings;
 use crate::{Error, Result, platform, pool};
 
 /// The stored bytes that are loaded between two reports of progress.
 const STEP_BYTES: usize = 128 << 20;
+/// And the most chunks.
+const STEP_CHUNKS: usize = 1 << 14;
 
 /// Is told the stored bytes that are loaded, and their total. It may stop the loading.
 pub type Progress<'a> = &'a mut dyn FnMut(usize, usize) -> Result<()>;
@@ -37,7 +40,7 @@ impl Kept {
     /// Reads, verifies and indexes every chunk. Only a codec runs on a device, so raw chunks stay on the host.
     pub fn load(members: &[Member], device: Option<&'static Device>, progress: Progress) -> Result<Self> {
         let is_for_device = |member: &Member, slot| device.is_some() && member.content(slot).coded().is_some();
-        let (mut total, mut host_bytes, mut device_bytes, mut index_bytes) = (0usize, 0usize, 0usize, 0usize);
+        let (mut total, mut host_bytes, mut device_bytes) = (0usize, 0usize, 0usize);
         for member in members {
             for (slot, extent) in member.extents.iter().enumerate() {
                 total = total.saturating_add(extent.bytes);
@@ -46,7 +49,6 @@ impl Kept {
                     device_bytes = device_bytes.saturating_add(room);
                 } else {
                     host_bytes = host_bytes.saturating_add(extent.bytes);
-                    index_bytes += member.survey_bytes();
                 }
             }
         }
@@ -57,7 +59,8 @@ impl Kept {
         let (mut free, mut done, mut held) = (&mut host[..], 0, Vec::new());
         for member in members {
             member.source.check()?;
-            let mut own = Vec::with_capacity(member.extents.len());
+            let mut own = Vec::new();
+            reserve(&mut own, member.extents.len())?;
             while own.len() < member.extents.len() {
                 progress(done, total)?;
                 let (mut step, step_end) = (Vec::new(), done + STEP_BYTES);
@@ -66,7 +69,7 @@ impl Kept {
                         (host_bytes - free.len(), if is_for_device(member, slot) { 0 } else { extent.bytes });
                     step.push((slot, offset, free.split_off_mut(..bytes).expect("room for every chunk")));
                     done += extent.bytes;
-                    if done >= step_end {
+                    if done >= step_end || step.len() == STEP_CHUNKS {
                         break;
                     }
                 }
@@ -81,6 +84,8 @@ impl Kept {
             held.push(own);
         }
         progress(total, total)?;
+        let survey_bytes = |held: &Held| if let Held::Host(_, Some(survey)) = held { survey.bytes() } else { 0 };
+        let index_bytes: usize = held.iter().flatten().map(survey_bytes).sum();
         let memory = device.map_or(Memory::Host, |device| Memory::Device(device.ordinal));
         Ok(Self { memory, bytes: host_bytes + device_bytes + index_bytes, held, host, _device: on_device })
     }

@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use once_cell::race::OnceBox;
 
 use super::file::{Named, Source};
+use crate::Result;
 use crate::array::{PerAxis, Window};
 use crate::codec::{BlockIndex, Bytes, Content, Survey};
 use crate::cpu::{self, Scratch};
 use crate::dataset::{ZfpChunks, fill_at};
-use crate::error::refuse;
+use crate::error::{refuse, reserve};
 use crate::hdf5::{Dataset, Extent};
 use crate::settings::settings;
-use crate::{Error, Result};
 
 /// What the surveys of all readers in this process take. The first to come are kept: crops are
 /// random, so no others would be used more.
@@ -42,7 +42,7 @@ impl Member {
         source: Source,
     ) -> Result<Self> {
         let mut surveys = Vec::new();
-        surveys.try_reserve_exact(extents.len()).map_err(|_| Error::Memory(size_of::<usize>() * extents.len()))?;
+        reserve(&mut surveys, extents.len())?;
         surveys.resize_with(extents.len(), OnceBox::new);
         let grid = shape.iter().zip(&chunks.sides).map(|(size, &side)| size.div_ceil(side)).collect();
         Ok(Self { chunks, shape, grid, extents, fill, source, surveys })
@@ -104,28 +104,26 @@ impl Member {
 
     /// Surveys a chunk, if `H5ZFP_MEMORY` has room for the result.
     pub fn survey(&self, slot: usize) -> Result<()> {
-        let (Content::Coded(stored), bytes) = (self.content(slot), self.survey_bytes()) else { return Ok(()) };
-        let with_this = |taken: usize| Some(taken + bytes).filter(|&total| total <= settings().memory);
-        if SURVEY_BYTES.try_update(Relaxed, Relaxed, with_this).is_err() {
+        let Content::Coded(stored) = self.content(slot) else { return Ok(()) };
+        let codec = &self.chunks.storage.codec;
+        let with_more = |taken: usize, more: usize| Some(taken + more).filter(|&total| total <= settings().memory);
+        let index_bytes = if codec.is_fixed_rate() { 0 } else { BlockIndex::bytes_for(codec.header.shape.blocks()) };
+        if with_more(SURVEY_BYTES.load(Relaxed), size_of::<Survey>() + index_bytes).is_none() {
             return Ok(());
         }
-        let survey = cpu::survey(&self.chunks.storage.codec, &stored, &mut Scratch::default());
-        let is_kept = survey.map(|survey| self.surveys[slot].set(Box::new(survey)).is_ok());
-        if is_kept != Ok(true) {
+        let survey = cpu::survey(codec, &stored, &mut Scratch::default())?;
+        let bytes = survey.bytes();
+        let has_room = SURVEY_BYTES.try_update(Relaxed, Relaxed, |taken| with_more(taken, bytes)).is_ok();
+        // Another thread may have been quicker.
+        if has_room && self.surveys[slot].set(Box::new(survey)).is_err() {
             SURVEY_BYTES.fetch_sub(bytes, Relaxed);
         }
-        is_kept.map(drop)
-    }
-
-    /// The memory that one chunk's survey takes.
-    pub fn survey_bytes(&self) -> usize {
-        let codec = &self.chunks.storage.codec;
-        size_of::<Survey>() + if codec.is_fixed_rate() { 0 } else { BlockIndex::bytes_for(codec.header.shape.blocks()) }
+        Ok(())
     }
 
     /// The memory that its surveys take now.
     pub fn surveyed_bytes(&self) -> usize {
-        self.surveys.iter().filter(|survey| survey.get().is_some()).count() * self.survey_bytes()
+        self.surveys.iter().filter_map(OnceBox::get).map(Survey::bytes).sum()
     }
 }
 

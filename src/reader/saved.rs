@@ -13,12 +13,13 @@ use super::member::Member;
 use crate::array::{Element, PerAxis};
 use crate::codec::{Codec, Storage};
 use crate::dataset::ZfpChunks;
-use crate::error::refuse;
+use crate::error::{refuse, reserve};
 use crate::format::{Header, Hints, Shape};
 use crate::hdf5::Extent;
 use crate::{Error, Result};
 
 const VERSION: u64 = 1;
+const EXTENT_WORDS: usize = 4;
 
 impl Reader {
     /// What it keeps in memory is left out.
@@ -29,6 +30,11 @@ impl Reader {
                 words.push(list.len() as u64);
                 words.extend(list);
             }
+            reserve(&mut words, 1 + EXTENT_WORDS * member.extents.len())?;
+            words.push((EXTENT_WORDS * member.extents.len()) as u64);
+            for &Extent { number, address, bytes, skipped } in &member.extents {
+                words.extend([number as u64, address, bytes as u64, skipped.into()]);
+            }
         }
         Ok(words)
     }
@@ -36,7 +42,7 @@ impl Reader {
     pub fn restore(words: &[u64]) -> Result<Self> {
         let [VERSION, rest @ ..] = words else { refuse!("the reader was saved by a later release of h5zfp") };
         let mut rest = rest;
-        let damaged = || Error::Refused("the saved reader is damaged".into());
+        let damaged = || Error::Refused("the saved reader is damaged, or too large for memory".into());
         let mut reader = Self::of(next_member(&mut rest).ok_or_else(damaged)?);
         while !rest.is_empty() {
             reader.push(next_member(&mut rest).ok_or_else(damaged)?)?;
@@ -45,20 +51,18 @@ impl Reader {
     }
 }
 
-fn lists_of(member: &Member) -> Result<[Vec<u64>; 6]> {
+/// All of a member's lists but its extents.
+fn lists_of(member: &Member) -> Result<[Vec<u64>; 5]> {
     let Source::Named(file) = &member.source else { refuse!("a reader that borrows its file cannot be saved") };
     let Storage { codec, element, swapped, has_checksum } = member.chunks.storage;
     // Decoding never needs the hints.
     let header = Header { hints: Hints::default(), ..codec.header };
-    let extent_words =
-        |extent: &Extent| [extent.number as u64, extent.address, extent.bytes as u64, extent.skipped.into()];
     Ok([
         vec![element as u64, swapped.into(), has_checksum.into(), u64::from_le_bytes(member.fill)],
         header.to_words()?.into_iter().map(u64::from).collect(),
         member.shape.iter().chain(&member.chunks.sides).map(|&size| size as u64).collect(),
         file.stamp.to_vec(),
         file.path.as_os_str().as_bytes().iter().map(|&byte| byte.into()).collect(),
-        member.extents.iter().flat_map(extent_words).collect(),
     ])
 }
 
@@ -77,13 +81,15 @@ fn next_member(words: &mut &[u64]) -> Option<Member> {
     }
     let stamp = next_list()?.try_into().ok()?;
     let path = OsString::from_vec(next_list()?.iter().map(|&byte| byte as u8).collect());
-    let extent = |&[number, address, bytes, skipped]: &[u64; 4]| Extent {
+    let extent = |&[number, address, bytes, skipped]: &[u64; EXTENT_WORDS]| Extent {
         number: number as usize,
         address,
         bytes: bytes as usize,
         skipped: skipped as u32,
     };
-    let extents = next_list()?.as_chunks().0.iter().map(extent).collect();
+    let (listed, mut extents) = (next_list()?.as_chunks().0, Vec::new());
+    reserve(&mut extents, listed.len()).ok()?;
+    extents.extend(listed.iter().map(extent));
 
     let per_axis = |sizes: &[u64]| sizes.iter().map(|&size| size as usize).collect::<PerAxis<_>>();
     let storage =
