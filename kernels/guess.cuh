@@ -67,7 +67,7 @@ template <int WIDTH, int RANK> struct Chain {
     if (signature == IMPLAUSIBLE) return BROKEN;
     const bool can_compare = signature >= 0 && !seen.is_empty();
     const i32 apart = can_compare ? abs(signature - previous) : IMPLAUSIBLE;
-    if (!coding.is_float) return weigh_empty_planes(signature, apart);
+    if (!coding.is_float) return signature == EMPTY ? 0 : weigh_empty_planes(coding, signature, apart);
 
     // Half of all positions look like an empty block, but true chains hold them too.
     if (signature == EMPTY) return 0;
@@ -83,11 +83,12 @@ template <int WIDTH, int RANK> struct Chain {
 
 private:
   // Random bits start with n zeros once in 2^n times. The cap keeps a lone run of
-  // zeros from deciding.
-  DEVICE i32 weigh_empty_planes(i32 empty_planes, i32 apart) const {
-    constexpr i32 MOST_WEIGHT = 6;
-    if (apart > CLOSE || empty_planes == 0) return BROKEN;
-    return min(min(empty_planes, previous), MOST_WEIGHT);
+  // zeros from deciding. A reversible head is evidence too, so its zeros may vary more.
+  DEVICE i32 weigh_empty_planes(const Coding &coding, i32 empty_planes, i32 apart) const {
+    const i32 most_weight = coding.reversible ? 10 : 6;
+    const i32 most_apart = coding.reversible ? NEAR : CLOSE;
+    if (apart > most_apart || empty_planes == 0) return BROKEN;
+    return min(min(empty_planes, previous), most_weight);
   }
 
   // An exponent near the previous one weighs the digits that were not free to vary.
@@ -152,6 +153,7 @@ template <int WIDTH, int RANK> struct Guesser {
   static constexpr i32 LONG_BLOCK_BITS = 1024;
   // About the most empty blocks that one turn passes, since the other lanes wait for it.
   static constexpr u32 MOST_EMPTY = 2048;
+  static constexpr u32 MOST_ZERO_BLOCKS = 64;
 
   // Follows chains from the candidates in `share`, until the effort is spent or a lane of the team
   // has a guess. Returns this lane's guess or NOWHERE, and leaves that guess's chain in `chain`.
@@ -162,10 +164,11 @@ template <int WIDTH, int RANK> struct Guesser {
     // The wider the range, the more false candidates there are to outdo.
     const i32 needed = EVIDENCE + expected.digits();
     const i32 mean_bits = min(float(task.stream_bits) / coding.blocks, float(coding.coded_bits));
-    // A block has about as many planes as bits per value, or more. One with
-    // clearly fewer is *thin*.
+    // A float block has about as many planes as bits per value, or more. An integer block has
+    // nearly all, unless its values share low zeros. One with clearly fewer is *thin*.
     const i32 bits_per_value = mean_bits >> 2 * RANK;
-    const i32 thin_planes = step.in_last_pass() ? 0 : bits_per_value * 7 / 8;
+    const i32 usual_planes = coding.is_float ? bits_per_value : WIDTH;
+    const i32 thin_planes = step.in_last_pass() ? 0 : usual_planes * 7 / 8;
     const i32 tries = step.tries();
 
     i32 effort = CANDIDATE_COST * (tries + tries * mean_bits / LONG_BLOCK_BITS);
@@ -206,10 +209,17 @@ template <int WIDTH, int RANK> struct Guesser {
         empty += trailing_zeros(bits);
       }
 
+      while (cursor.position() < task.stream_bits && empty < MOST_ZERO_BLOCKS &&
+             Signatures::is_zero_block(coding, bits)) {
+        cursor.at += max(Signatures::ZERO_BLOCK_BITS, coding.min_bits);
+        empty++;
+        bits = cursor.peek();
+      }
+
       // Judge the head that it has landed on.
       const Head next = read_head<WIDTH, RANK>(coding, bits);
       const i32 signature = Signatures::of(coding, next, bits);
-      const bool counts_planes = coding.is_float && coding.reversible && signature >= 0;
+      const bool counts_planes = coding.reversible && signature >= 0;
       const bool is_thin = counts_planes && next.planes <= thin_planes;
       i32 weight = chain.BROKEN;
       if (cursor.position() < task.stream_bits && !is_thin) {

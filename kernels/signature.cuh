@@ -5,6 +5,7 @@
 //
 //   block                      signature
 //   integers                   the count of empty planes on top, which are a zero bit each
+//   reversible integers, all 0 EMPTY
 //   floats with an exponent    that exponent, as stored
 //   floats, all fill           FILL, as for any block with the fill value's exponent
 //   floats, all zero           EMPTY
@@ -46,9 +47,16 @@ template <int WIDTH, int RANK> struct Signature {
   // fewer zeros than this.
   static constexpr i32 FEWEST_EMPTY_PLANES = 2;
 
+  // A reversible block of zero integers is a head that says "one plane", and that empty plane.
+  static constexpr u32 ZERO_BLOCK_BITS = COUNT_BITS + 1;
+
+  static DEVICE bool is_zero_block(const Coding &coding, u32 bits) {
+    return !coding.is_float && coding.reversible && trailing_zeros(bits) >= ZERO_BLOCK_BITS;
+  }
+
   // The signature of a block that starts with `bits`, from which `head` was read.
   static DEVICE i32 of(const Coding &coding, Head head, u32 bits) {
-    if (!coding.is_float) return trailing_zeros(bits >> head.bits);
+    if (!coding.is_float) return is_zero_block(coding, bits) ? EMPTY : i32(trailing_zeros(bits >> head.bits));
     if (coding.fill_exponent && head.exponent == coding.fill_exponent) return FILL;
     return head.exponent == UNSCALED && head.planes < WIDTH ? IMPLAUSIBLE : head.exponent;
   }
@@ -73,10 +81,10 @@ template <int WIDTH, int RANK> struct Signature {
   }
 
   // The *candidates* in the word `low`, which `high` follows: a bit for each position
-  // whose signature is in `range`, UNSCALED or FILL. Scaled reversible floats also need more
+  // whose signature is in `range`, UNSCALED or FILL. Reversible blocks but UNSCALED floats also need more
   // than `thin_planes`.
   static DEVICE u32 candidates(const Coding &coding, u32 low, u32 high, Range range, i32 thin_planes) {
-    if (!coding.is_float) return integer_candidates(coding, low, high, range);
+    if (!coding.is_float) return integer_candidates(coding, low, high, range, thin_planes);
 
     // A float block that is not empty starts with a one, so `low` is itself the first filter.
     const u32 exponent_at = 1 + coding.reversible;
@@ -96,12 +104,13 @@ template <int WIDTH, int RANK> struct Signature {
   }
 
 private:
-  static DEVICE u32 integer_candidates(const Coding &coding, u32 low, u32 high, Range range) {
+  static DEVICE u32 integer_candidates(const Coding &coding, u32 low, u32 high, Range range, i32 thin_planes) {
     u32 found = 0;
     ROLLED for (u32 at = 0; at < 32; at++) {
       const u32 bits = __funnelshift_r(low, high, at);
       const Head head = read_head<WIDTH, RANK>(coding, bits);
-      found |= u32(range.has(of(coding, head, bits))) << at;
+      const bool is_thin = coding.reversible && head.planes <= thin_planes;
+      found |= u32(!is_thin && range.has(of(coding, head, bits))) << at;
     }
     return found;
   }
