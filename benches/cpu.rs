@@ -100,6 +100,7 @@ fn main() {
         let modes = [
             ("rate 8", Mode::Rate(8.0)),
             ("accuracy", Mode::Accuracy(field.range() * 1e-3)),
+            ("precision", Mode::Precision(16)),
             ("reversible", Mode::Reversible),
         ];
         for (name, mode) in modes {

@@ -59,6 +59,11 @@ impl BlockIndex {
         bytemuck::cast_slice(&self.words)
     }
 
+    /// The bits in each block.
+    pub fn lengths(&self) -> &[u16] {
+        &bytemuck::cast_slice(&self.words[Self::stored_starts(self.blocks)..])[..self.blocks]
+    }
+
     /// The bit at which a block starts. For the block after the last, that is the stream's end.
     pub fn start(&self, block: usize) -> u64 {
         let (starts, lengths) = self.words.split_at(Self::stored_starts(self.blocks));

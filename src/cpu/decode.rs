@@ -129,22 +129,40 @@ fn decode_blocks(
     threads: usize,
 ) -> Result<u64> {
     let (shape, window) = (&codec.header.shape, target.window());
+    let lacks_starts = index.is_none() && !codec.is_fixed_rate();
+    // An index has all the blocks, and is too dear if the last quarter need not be passed.
+    let wants_index = lacks_starts && wanted.end >= shape.blocks() / 4 * 3;
+    let own_index = if wants_index { simd::index_for_decoding(codec, stream, threads).transpose()? } else { None };
+    let index = index.or(own_index.as_ref());
+    let needs_scan = lacks_starts && index.is_none();
+
     let shares = shares(codec.work_bytes(window, index.is_some()), threads);
+    let start_after = |mark| index.map_or(Start::After(mark), Start::Indexed);
     if shares == 1 {
-        let start = index.map_or(Start::After((0, 0)), Start::Indexed);
-        return Ok(simd::decode(codec, stream, start, &mut window.block_runs(shape), target));
+        return Ok(simd::decode(codec, stream, start_after((0, 0)), &mut window.block_runs(shape), target));
     }
-    // A variable-rate stream is scanned before it is split, which two threads barely repay.
-    let needs_scan = index.is_none() && !codec.is_fixed_rate();
-    let marks = if needs_scan { scan::marks(codec, stream, shares.min(threads), threads)? } else { vec![(0, 0)] };
-    let ends = pool::map(shares, threads, |share| {
-        let own = share_of(wanted, share, shares);
+    let mut parts = (0..shares).map(|share| share_of(wanted, share, shares)).collect();
+    let mut marks = vec![(0, 0)];
+    if needs_scan && threads == 2 && window.blocks() == shape.blocks() {
+        parts = split_for_two(wanted);
+    } else if needs_scan {
+        marks = scan::marks(codec, stream, shares.min(threads), threads)?;
+    }
+    let ends = pool::map_each(parts, threads, |own| {
         let mark = marks[marks.partition_point(|&(block, _)| block <= own.start) - 1];
         let mut runs = runs_within(window, shape, own).peekable();
         runs.peek()?;
-        Some(simd::decode(codec, stream, index.map_or(Start::After(mark), Start::Indexed), &mut runs, target))
+        Some(simd::decode(codec, stream, start_after(mark), &mut runs, target))
     });
     Ok(ends.into_iter().flatten().max().unwrap_or(0))
+}
+
+/// Two threads barely repay a scan. So one decodes from the start at once, while the other passes
+/// those blocks and then decodes the rest. Passing a block takes about 0.6 of the time of decoding
+/// it, so they end together if the first has 0.7 of the blocks.
+fn split_for_two(blocks: &Range<usize>) -> Vec<Range<usize>> {
+    let split = share_of(blocks, 7, 10).start;
+    vec![blocks.start..split, split..blocks.end]
 }
 
 /// Passes over a whole chunk, and fails if it is damaged.

@@ -1,19 +1,27 @@
-//! Decodes as many blocks at once as a vector has lanes: each is parsed on its own, and the rest is done side by side.
+//! Decodes as many blocks at once as a vector has lanes: they are parsed one by one, or
+//! [in lanes](lanes) where that is possible, and the rest is done side by side.
 #![forbid(unsafe_code)]
+
+use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
 use super::isa::Isa;
 use super::lift::{flip_negative, inverse};
+use super::parse::lanes::{self, CACHE_LINE_BITS, Lanes, Planes};
 use super::parse::{self, Head, Rules, Sink, unit};
 use super::repeat::Repeats;
 use super::transpose::{transpose, word_of};
+use super::wide::{Row, Wide};
 use super::word::{MOST_LANES, Word};
 use super::{Runs, Start, Tile};
 use crate::codec::Codec;
 use crate::cpu::bits::Bits;
 use crate::cpu::rows::{BlockOrder, Span, Target};
 use crate::format::Header;
+
+/// The cache lines of a group at the highest rate.
+const MOST_LINES_AHEAD: u64 = 64;
 
 /// One lane of the words that hold the planes.
 struct LaneSink<'a, V, W, const N: usize>(&'a mut [V; N], usize, std::marker::PhantomData<W>);
@@ -51,6 +59,8 @@ struct Group<I: Isa, W: Word, const N: usize> {
     halved: W::Vector<I>,
     depth: u32,
     lanes: usize,
+    /// Where each block starts, if they are to be parsed in lanes.
+    starts: Row,
     spans: [Span; MOST_LANES],
     span_count: usize,
     cells: [W::Vector<I>; N],
@@ -77,6 +87,7 @@ pub fn decode_groups<I: Isa, W: Word, const N: usize>(
         halved: zero,
         depth: 0,
         lanes: 0,
+        starts: Row::default(),
         spans: [Span::default(); MOST_LANES],
         span_count: 0,
         cells: [zero; N],
@@ -85,37 +96,74 @@ pub fn decode_groups<I: Isa, W: Word, const N: usize>(
         repeats: Repeats::new(isa, &codec.header),
     };
     let rules = Rules::new(&codec.header);
+    let rounds = codec.round_last && !rules.reversible;
+    let fixed_bits = codec.header.fixed_block_bits();
+    let has_lengths = start.length(0, fixed_bits).is_some();
+    // Lanes need every block's start, and do not tell what rounding needs.
+    let in_lanes = const { lanes::exist::<I, W>(N) } && lanes::suit(&rules) && has_lengths && !rounds;
+    let mut room = None;
+    let mut finish = |group: &mut Group<I, W, N>| {
+        if const { lanes::exist::<I, W>(N) } && in_lanes {
+            group.parse_from_starts(isa, &rules, stream, &mut room);
+        }
+        group.finish(isa, codec, target);
+    };
+
     let mut at = 0;
     for run in runs {
         at = start.of(run.start, codec, stream);
-        let (mut order, mut left) = (BlockOrder::new(&codec.header.shape, run.start), run.len());
-        while left > 0 {
-            let span = order.take(left.min(lanes - group.lanes));
+        let (mut order, mut block) = (BlockOrder::new(&codec.header.shape, run.start), run.start);
+        while block < run.end {
+            let span = order.take((run.end - block).min(lanes - group.lanes));
             target.prefetch(N.ilog2() as usize / 2, span);
-            at = match codec.round_last && !rules.reversible {
-                false => group.parse::<false>(isa, &rules, stream, at, span),
-                true => group.parse::<true>(isa, &rules, stream, at, span),
-            };
-            left -= span.blocks;
+            let taken = group.take(span);
+            if in_lanes {
+                for (lane, block) in taken.zip(block..) {
+                    group.starts.0[lane] = at;
+                    at += start.length(block, fixed_bits).unwrap_or_default();
+                }
+            } else if rounds {
+                at = group.parse::<true>(isa, &rules, stream, at, taken);
+            } else {
+                at = group.parse::<false>(isa, &rules, stream, at, taken);
+            }
+            block += span.blocks;
             if group.lanes == lanes {
-                group.finish(isa, codec, target);
+                finish(&mut group);
             }
         }
         start.advance(run.end, at);
     }
     if group.lanes > 0 {
-        group.finish(isa, codec, target);
+        finish(&mut group);
     }
     at
 }
 
 impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
+    /// Adds a span, and returns the lanes of its blocks.
     #[inline(always)]
-    fn parse<const ROUND: bool>(&mut self, isa: I, rules: &Rules, stream: Bits, mut at: u64, span: Span) -> u64 {
+    fn take(&mut self, span: Span) -> Range<usize> {
+        self.spans[self.span_count] = span;
+        self.span_count += 1;
+        self.lanes += span.blocks;
+        self.lanes - span.blocks..self.lanes
+    }
+
+    /// Parses blocks that follow one another from bit `at` into `lanes`, and returns where they end.
+    #[inline(always)]
+    fn parse<const ROUND: bool>(
+        &mut self,
+        isa: I,
+        rules: &Rules,
+        stream: Bits,
+        mut at: u64,
+        lanes: Range<usize>,
+    ) -> u64 {
         isa.vectorize(
             #[inline(always)]
             move || {
-                for lane in self.lanes..self.lanes + span.blocks {
+                for lane in lanes {
                     let lane = lane % W::Vector::<I>::LEN;
                     let mut repeats = self.repeats.as_mut().filter(|repeats| !ROUND && repeats.has_head(stream, at));
                     if let Some(repeats) = &mut repeats
@@ -139,12 +187,46 @@ impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
                     self.depth = self.depth.max(parsed.begun);
                     at = parsed.next;
                 }
-                self.spans[self.span_count] = span;
-                self.span_count += 1;
-                self.lanes += span.blocks;
                 at
             },
         )
+    }
+
+    /// Parses all the group's blocks from their `starts`. The `room` for lanes is made at its first use.
+    fn parse_from_starts(&mut self, isa: I, rules: &Rules, stream: Bits, room: &mut Option<Box<Planes>>) {
+        let (first, last) = (self.starts.0[0], self.starts.0[self.lanes - 1]);
+        if self.lanes < lanes::LEAST_BLOCKS || last >= lanes::start_limit(stream) {
+            for lane in 0..self.lanes {
+                self.parse::<false>(isa, rules, stream, self.starts.0[lane], lane..lane + 1);
+            }
+            return;
+        }
+        // The next group is likely to follow this one, and to be as long.
+        let lines = ((last - first) / CACHE_LINE_BITS).min(MOST_LINES_AHEAD) + 2;
+        for line in 1..=lines {
+            lanes::prefetch(stream, last + line * CACHE_LINE_BITS);
+        }
+        // Lanes that have no block repeat the first, which costs nothing.
+        self.starts.0[self.lanes..].fill(first);
+        self.parse_in_lanes(isa, rules, stream, room.get_or_insert_default());
+    }
+
+    #[inline(always)]
+    fn parse_in_lanes(&mut self, isa: I, rules: &Rules, stream: Bits, room: &mut Planes) {
+        isa.vectorize(
+            #[inline(always)]
+            move || {
+                let starts = Wide::load(isa, &self.starts);
+                let first = lanes::words(stream, starts);
+                let exponents = lanes::has_exponent(first).select(lanes::exponents(first), Head::EMPTY as u64);
+                [self.exponents, _] = halves::<I, W>(isa, &exponents.row());
+                let planes = Lanes::new(isa, rules, stream, starts, first).planes(room);
+                self.depth = planes.len() as u32;
+                for (words, plane) in self.planes.as_chunks_mut().0.iter_mut().zip(planes) {
+                    *words = halves::<I, W>(isa, plane);
+                }
+            },
+        );
     }
 
     /// Turns the parsed planes into values, stores them, and empties the group.
@@ -211,4 +293,11 @@ impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
             },
         );
     }
+}
+
+/// The low and the high halves of a row's numbers.
+#[inline(always)]
+fn halves<I: Isa, W: Word>(isa: I, row: &Row) -> [W::Vector<I>; 2] {
+    let (first, second) = bytemuck::cast_slice::<u64, W>(&row.0).split_at(W::Vector::<I>::LEN);
+    W::Vector::<I>::from_slice(isa, first).deinterleave(W::Vector::<I>::from_slice(isa, second)).into()
 }

@@ -10,6 +10,8 @@ mod parse;
 mod repeat;
 mod tile;
 mod transpose;
+mod walk;
+mod wide;
 mod word;
 
 use std::ops::Range;
@@ -67,6 +69,15 @@ impl Start<'_> {
         }
     }
 
+    /// The bits in `block`, if that is known without parsing it.
+    #[inline(always)]
+    fn length(&self, block: usize, fixed_bits: Option<u32>) -> Option<u64> {
+        match self {
+            Self::After(_) => fixed_bits.map(u64::from),
+            Self::Indexed(index) => Some(index.lengths()[block].into()),
+        }
+    }
+
     /// Notes that `block` starts at bit `at`.
     fn advance(&mut self, block: usize, at: u64) {
         if let Self::After(known) = self {
@@ -89,10 +100,42 @@ pub fn decode(codec: &Codec, stream: Bits, mut start: Start, runs: Runs, target:
 
 /// Finds where every block of a stream starts.
 pub fn index(codec: &Codec, stream: Bits) -> Result<BlockIndex> {
+    if let Some(index) = instance!(codec, index_in_lanes(codec, stream, 1, false), else None) {
+        return index;
+    }
     let (rules, blocks) = (Rules::new(&codec.header), codec.header.shape.blocks());
     instance!(codec, index_blocks(&rules, stream, blocks), else {
         BlockIndex::build(blocks, |at| reference::decode_block(&codec.header, false, stream, at).1)
     })
+}
+
+/// An index that a decoder with `threads` threads gains by making first, for the chunks and levels that
+/// can be [walked in lanes](walk).
+pub fn index_for_decoding(codec: &Codec, stream: Bits, threads: usize) -> Option<Result<BlockIndex>> {
+    instance!(codec, index_in_lanes(codec, stream, threads, threads == 1), else None)
+}
+
+/// With `must_repay`, it is `None` also if one thread would decode faster without.
+fn index_in_lanes<I: Isa, W: Word, const N: usize>(
+    isa: I,
+    codec: &Codec,
+    stream: Bits,
+    threads: usize,
+    must_repay: bool,
+) -> Option<Result<BlockIndex>> {
+    if const { parse::lanes::exist::<I, W>(N) } {
+        let rules = Rules::new(&codec.header);
+        let parse = |at| {
+            isa.vectorize(
+                #[inline(always)]
+                || parse::block::<I, W, N, false>(isa, &rules, stream, &mut Vec::new(), at, &mut ()),
+            )
+        };
+        if !must_repay || walk::repays_one_thread(codec.header.shape.blocks(), parse) {
+            return walk::index(isa, codec, stream, threads, parse);
+        }
+    }
+    None
 }
 
 #[inline(always)]
@@ -136,7 +179,7 @@ pub fn skip(codec: &Codec, stream: Bits, at: u64, blocks: usize, limit: u64) -> 
     }
     let rules = Rules::new(&codec.header);
     instance!(codec, scan(&rules, stream, at, blocks, limit), else {
-        walk(at, blocks, limit, |at| reference::decode_block(&codec.header, false, stream, at).1)
+        pass_blocks(at, blocks, limit, |at| reference::decode_block(&codec.header, false, stream, at).1)
     })
 }
 
@@ -153,7 +196,7 @@ fn scan<I: Isa, W: Word, const N: usize>(
         #[inline(always)]
         move || {
             let spare = &mut Vec::new();
-            walk(
+            pass_blocks(
                 at,
                 blocks,
                 limit,
@@ -165,7 +208,7 @@ fn scan<I: Isa, W: Word, const N: usize>(
 }
 
 #[inline(always)]
-fn walk(mut at: u64, blocks: usize, limit: u64, mut next: impl FnMut(u64) -> u64) -> (usize, u64) {
+fn pass_blocks(mut at: u64, blocks: usize, limit: u64, mut next: impl FnMut(u64) -> u64) -> (usize, u64) {
     let mut passed = 0;
     while passed < blocks && at < limit {
         (passed, at) = (passed + 1, next(at));

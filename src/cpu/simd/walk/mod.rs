@@ -1,0 +1,161 @@
+//! Finds where all blocks of a variable-rate stream start, by walking sixteen places of it at once.
+//!
+//! The stream is cut into segments, and each [lane](super::parse::lanes) walks one, a block in each
+//! *round*. A lane does not know where its first block starts, so it [guesses](guess). It notes the
+//! blocks that it has passed, rightly or not, and goes a little way into the next segment, whose
+//! lane was still guessing there:
+//!
+//! ```text
+//! true chain   |---|-----|--|----|---|-----|--|---|----|
+//! lane 0       |---|-----|--|----|---|-----|
+//! lane 1                  |--|  |-|  |-----|--|---|----|      two wrong guesses, then a right one
+//! ```
+//!
+//! Then one thread follows the true chain from bit 0. Where a block starts at a noted bit, the note
+//! gives its length; any other it parses itself. So a wrong guess costs time only.
+#![forbid(unsafe_code)]
+
+mod guess;
+mod notes;
+mod segments;
+
+use guess::Guesses;
+use notes::Notes;
+use segments::Segments;
+
+use super::isa::Isa;
+use super::parse::lanes::{self, CACHE_LINE_BITS, Lanes};
+use super::parse::{Parsed, Rules};
+use super::wide::{LANES, Wide};
+use crate::codec::{BlockIndex, Codec};
+use crate::cpu::bits::Bits;
+use crate::{Result, pool};
+
+/// The blocks that a share needs for its lanes to repay their guesses.
+const LEAST_SHARE_BLOCKS: usize = 32 * LANES;
+/// The notes of this many blocks stay in the cache while each lane's are read in turn.
+const MOST_SHARE_BLOCKS: usize = 1024 * LANES;
+/// A share is given up after this many times the usual rounds, which bounds the notes of a damaged stream.
+const PATIENCE: usize = 8;
+
+/// The blocks at a stream's start that show what it is like.
+const SAMPLE: usize = 32;
+/// Lanes gain most where many planes have runs. With this many in a block, two passes in lanes are
+/// faster than one without.
+const LEAST_RUN_PLANES: usize = 10;
+/// One thread needs this many shares' worth of blocks for that, since its guesses are all extra work.
+const LEAST_LONE_SHARES: usize = 4;
+
+/// Whether a decoder with one thread is faster if it makes an [`index`] first, and then parses in lanes.
+/// `parse` reads the one block at a bit.
+pub fn repays_one_thread(blocks: usize, parse: impl Fn(u64) -> Parsed) -> bool {
+    if blocks < LEAST_LONE_SHARES * LEAST_SHARE_BLOCKS {
+        return false;
+    }
+    let sample = std::iter::successors(Some(parse(0)), |block| Some(parse(block.next))).take(SAMPLE);
+    sample.map(|block| block.run_planes as usize).sum::<usize>() >= LEAST_RUN_PLANES * SAMPLE
+}
+
+/// The index of a chunk, unless it does not suit lanes, has too few blocks for `threads` threads, or
+/// defeats the guesses. `parse` reads the one block at a bit.
+pub fn index<I: Isa>(
+    isa: I,
+    codec: &Codec,
+    stream: Bits,
+    threads: usize,
+    parse: impl Fn(u64) -> Parsed,
+) -> Option<Result<BlockIndex>> {
+    let (rules, blocks) = (Rules::new(&codec.header), codec.header.shape.blocks());
+    let end = lanes::start_limit(stream).min(blocks as u64 * u64::from(codec.header.longest_block_bits()));
+    let is_padded = rules.params.min_bits > 1;
+    if !lanes::suit(&rules) || is_padded || end == 0 || blocks < threads * LEAST_SHARE_BLOCKS {
+        return None;
+    }
+
+    let shares = blocks.div_ceil(MOST_SHARE_BLOCKS).next_multiple_of(threads.max(1));
+    let boundary = |share: usize| end / shares as u64 * share as u64;
+    let first_exponent = guess::first_exponent(stream, 0..end);
+    let walks = pool::map(shares, threads, |share| {
+        let bits = boundary(share)..boundary(share + 1);
+        let mut guesses = Guesses::new(&bits, first_exponent);
+        let segments = Segments::new(bits, end, end / blocks as u64);
+        (walk(isa, &rules, stream, segments, &mut guesses, blocks / shares), guesses.have_failed())
+    });
+    // What a failed walk has left would be parsed by one thread, while the others wait.
+    let failed = walks.iter().filter(|(_, has_failed)| *has_failed).count();
+    if failed * threads.max(2) >= shares {
+        return None;
+    }
+
+    let mut notes: Vec<Notes> = walks.into_iter().map(|(notes, _)| notes).collect();
+    let mut share = 0;
+    Some(BlockIndex::build(blocks, |at| {
+        // A block of zeros is a single bit, and has no note.
+        if stream.peek(at) & 1 == 0 {
+            return at + 1;
+        }
+        loop {
+            match notes[share].find(at) {
+                Some(length) => return at + length,
+                None if notes[share].is_behind() && share + 1 < shares => share += 1,
+                None => return parse(at).next,
+            }
+        }
+    }))
+}
+
+/// Walks `segments` that have about so many `blocks`, until too little is left for lanes or the
+/// guesses fail.
+#[inline(never)]
+fn walk<I: Isa>(
+    isa: I,
+    rules: &Rules,
+    stream: Bits,
+    mut segments: Segments,
+    guesses: &mut Guesses,
+    blocks: usize,
+) -> Notes {
+    let mut notes = Notes::default();
+    isa.vectorize(
+        #[inline(always)]
+        || {
+            while notes.rounds() < PATIENCE * blocks / LANES && !guesses.have_failed() {
+                let end = Wide::load(isa, &segments.end);
+                let mut at = Wide::load(isa, &segments.at).min(end);
+                let idle = at.equals(end).bits();
+                if let Some(lane) = segments.share_out(idle, notes.rounds()) {
+                    guesses.forget(lane);
+                    continue;
+                }
+                if LANES - (idle.count_ones() as usize) < lanes::LEAST_BLOCKS {
+                    break;
+                }
+                for at in segments.at.0 {
+                    lanes::prefetch(stream, at + 2 * CACHE_LINE_BITS);
+                    lanes::prefetch(stream, at + 3 * CACHE_LINE_BITS);
+                }
+
+                // Blocks of zeros are passed, up to a word of them.
+                let mut first = lanes::words(stream, at);
+                if (at.is_below(end) & !lanes::has_exponent(first)).any() {
+                    at = (at + first.trailing_zeros()).min(end);
+                    first = lanes::words(stream, at);
+                }
+                let lost = guesses.judge(isa, at.is_below(end) & lanes::has_exponent(first), lanes::exponents(first));
+                if lost != 0 {
+                    segments.at = at.row();
+                    guesses.guess(stream, lost, &mut segments);
+                    at = Wide::load(isa, &segments.at).min(end);
+                    first = lanes::words(stream, at);
+                }
+
+                let has_block = at.is_below(end) & lanes::has_exponent(first);
+                let next = Lanes::new(isa, rules, stream, at, has_block.select(first, 0)).ends();
+                notes.push(has_block, at, next);
+                segments.at = has_block.select(next, at).row();
+            }
+        },
+    );
+    notes.close(segments.finish(notes.rounds()));
+    notes
+}
