@@ -2,7 +2,8 @@
 
 use h5zfp::Error;
 use h5zfp::internal::array::Window;
-use h5zfp::internal::codec::Codec;
+use h5zfp::internal::codec::{Codec, Stored};
+use h5zfp::internal::cpu;
 use h5zfp::internal::format::{Header, Mode, Scalar, Shape};
 use h5zfp::internal::platform::Level;
 use oracle::cases::{self, Rng, for_seeds};
@@ -69,7 +70,9 @@ fn values_that_zfp_cannot_hold_give_the_same_bytes_on_every_processor() {
 fn threads_change_nothing() {
     for_seeds(150, |rng| {
         let header = cases::header(rng, 100_000);
-        check_against_zfp(header, &any_values(rng, &header), false, rng.usize(2..20), Level::Portable);
+        // Two threads have a way of their own.
+        let threads = if rng.u8(..3) == 0 { 2 } else { rng.usize(3..20) };
+        check_against_zfp(header, &any_values(rng, &header), false, threads, Level::Portable);
     });
 }
 
@@ -142,6 +145,54 @@ fn windows_select_cells_of_the_whole() {
                 "{codec:?} {window:?}"
             );
         }
+    });
+}
+
+/// A 3-D float32 header with enough blocks for its stream to be walked in lanes, by one thread too.
+fn header_for_lanes(rng: &mut Rng) -> Header {
+    loop {
+        let shape = Shape::new(&[(); 3].map(|()| rng.usize(49..64))).unwrap();
+        let header = Header::new(Scalar::F32, shape, cases::mode(rng, &shape));
+        if let Some(header) = header.ok().filter(|header| !header.params.is_reversible()) {
+            return header;
+        }
+    }
+}
+
+#[test]
+fn lanes_give_zfps_values_and_the_references_index_on_damaged_streams_too() {
+    for_seeds(120, |rng| {
+        let header = header_for_lanes(rng);
+        let mut chunk = oracle::encode(&header, &any_values(rng, &header)).bytes().to_vec();
+        match rng.u8(..4) {
+            0 => chunk = cases::noise(rng, &header),
+            1 => {
+                for _ in 0..20 {
+                    let byte = rng.usize(..chunk.len());
+                    chunk[byte] ^= 1 << rng.u8(..8);
+                }
+                // The damaged stream may need more bits than it had.
+                chunk.resize(header.shape.blocks() * header.longest_block_bits() as usize / 8 + 1, 0);
+            }
+            _ => {}
+        }
+        let reference = Codec { header, level: Level::Scalar, round_last: false, trailer: false };
+        let best = Codec { level: Level::best(), ..reference };
+        let (whole, window) = (Window::whole(&header.shape), cases::window(rng, &header.shape));
+        let expected = decode(&reference, &chunk, whole, 1);
+        if let Ok(values) = &expected {
+            assert!(*values == oracle::decode(&header, false, &chunk), "{header:?}");
+        }
+        let expected_window = decode(&reference, &chunk, window, 1);
+        for threads in [1, 2, 4] {
+            assert!(decode(&best, &chunk, whole, threads) == expected, "{header:?} on {threads}");
+            assert!(decode(&best, &chunk, window, threads) == expected_window, "{header:?} {window:?} on {threads}");
+        }
+        let index = |codec| {
+            let survey = cpu::survey(codec, &Stored::borrowed(&chunk), &mut Default::default());
+            survey.map(|survey| survey.index.map(|index| index.as_bytes().to_vec()))
+        };
+        assert!(index(&best) == index(&reference), "{header:?}");
     });
 }
 
