@@ -8,11 +8,11 @@ use fearless_simd::prelude::*;
 
 use super::isa::Isa;
 use super::lift::{flip_negative, inverse};
-use super::parse::lanes::{self, CACHE_LINE_BITS, Lanes, Planes};
+use super::parse::lanes::{self, Lanes, Planes};
 use super::parse::{self, Head, Rules, Sink, unit};
 use super::repeat::Repeats;
 use super::transpose::{transpose, word_of};
-use super::wide::{Row, Wide};
+use super::wide::{self, CACHE_LINE_BITS, Row, Wide};
 use super::word::{MOST_LANES, Word};
 use super::{Runs, Start, Tile};
 use crate::codec::Codec;
@@ -204,7 +204,7 @@ impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
         // The next group is likely to follow this one, and to be as long.
         let lines = ((last - first) / CACHE_LINE_BITS).min(MOST_LINES_AHEAD) + 2;
         for line in 1..=lines {
-            lanes::prefetch(stream, last + line * CACHE_LINE_BITS);
+            wide::prefetch(stream.0, last + line * CACHE_LINE_BITS);
         }
         // Lanes that have no block repeat the first, which costs nothing.
         self.starts.0[self.lanes..].fill(first);

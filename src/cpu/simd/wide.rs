@@ -2,9 +2,11 @@
 //!
 //! They fill two vectors. The steps of a parse wait for one another, so the second vector is worked
 //! on in time that would be lost.
+// What needs AVX-512 itself is never called on other processors.
+#![cfg_attr(not(target_arch = "x86_64"), allow(unused, unreachable_code, clippy::all))]
 
 #[cfg(target_arch = "x86_64")]
-use std::arch::x86_64::{__m512i, _mm512_clmulepi64_epi128, _mm512_set1_epi64, _mm512_unpacklo_epi64, _pext_u64};
+use std::arch::x86_64 as x86;
 use std::mem::transmute;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Not, Shl, Shr, Sub};
 
@@ -12,6 +14,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, mask64x8, u64x2, u64x4, u64x8};
 
 pub const LANES: usize = 16;
+pub const CACHE_LINE_BITS: u64 = 512;
 /// The lanes of one vector.
 const HALF: usize = LANES / 2;
 
@@ -136,9 +139,12 @@ fn running_parity<S: Simd>(bits: u64x8<S>) -> u64x8<S> {
         #[cfg(target_arch = "x86_64")]
         Level::Avx512(_) => unsafe {
             // A product with all ones, and no carries, adds up every shift. It takes one word of each pair.
-            let (words, ones) = (transmute::<[u64; HALF], __m512i>(bits.to_array()), _mm512_set1_epi64(-1));
-            let (even, odd) = (_mm512_clmulepi64_epi128::<0>(words, ones), _mm512_clmulepi64_epi128::<1>(words, ones));
-            u64x8::load_array(bits.token(), transmute::<__m512i, [u64; HALF]>(_mm512_unpacklo_epi64(even, odd)))
+            let words = transmute::<[u64; HALF], x86::__m512i>(bits.to_array());
+            let ones = x86::_mm512_set1_epi64(-1);
+            let even = x86::_mm512_clmulepi64_epi128::<0>(words, ones);
+            let odd = x86::_mm512_clmulepi64_epi128::<1>(words, ones);
+            let low_halves = x86::_mm512_unpacklo_epi64(even, odd);
+            u64x8::load_array(bits.token(), transmute::<x86::__m512i, [u64; HALF]>(low_halves))
         },
         _ => unreachable!("only AVX-512 has lanes"),
     }
@@ -152,11 +158,25 @@ impl Row {
             *bits = match simd.level() {
                 // SAFETY: the level proves AVX-512, which comes with BMI2.
                 #[cfg(target_arch = "x86_64")]
-                Level::Avx512(_) => unsafe { _pext_u64(*bits, mask) },
+                Level::Avx512(_) => unsafe { x86::_pext_u64(*bits, mask) },
                 _ => unreachable!("only AVX-512 has lanes"),
             };
         }
     }
+}
+
+/// Asks for the bit at position `at` of `bytes`, which need not have it, in the nearest cache. A
+/// [`Wide::gather`] that missed that would hold up all sixteen lanes.
+#[inline(always)]
+pub fn prefetch(bytes: &[u8], at: u64) {
+    let address = bytes.as_ptr().wrapping_add((at / 8) as usize);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
+    unsafe {
+        x86::_mm_prefetch::<{ x86::_MM_HINT_T0 }>(address.cast())
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }
 
 /// Four offsets, with a gap after them.

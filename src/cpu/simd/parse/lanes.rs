@@ -32,7 +32,6 @@ use crate::cpu::simd::isa::Isa;
 use crate::cpu::simd::wide::{LANES, Mask, Row, Wide};
 use crate::cpu::simd::word::Word;
 use crate::format::{Scalar, low_bits, ones};
-use crate::platform;
 
 /// The cells of a 3-D block. Its plane is just one lane wide.
 const CELLS: u64 = 64;
@@ -42,7 +41,6 @@ const MOST_PLANES: usize = SCALAR.bits() as usize;
 /// A one, then the exponent.
 const HEAD_BITS: u32 = 1 + SCALAR.exponent_bits();
 pub const EXPONENT_MASK: u64 = low_bits(SCALAR.exponent_bits());
-pub const CACHE_LINE_BITS: u64 = 512;
 /// Runs that are shorter leave room in a window for a pretended coefficient and a closing test.
 const LONG_RUNS: u64 = Ahead::WINDOW as u64 - 1;
 /// Fewer blocks are parsed faster one by one.
@@ -78,12 +76,6 @@ pub fn words<I: Isa>(stream: Bits, at: Wide<I>) -> Wide<I> {
 #[inline(always)]
 fn windows<I: Isa>(stream: Bits, at: Wide<I>) -> Wide<I> {
     (at >> 3).gather(stream.0).0 >> (at & 7)
-}
-
-/// Asks for the stream at bit `at`. A load that missed the cache would hold up all sixteen lanes.
-#[inline(always)]
-pub fn prefetch(stream: Bits, at: u64) {
-    platform::prefetch(stream.0.as_ptr().wrapping_add((at / 8) as usize));
 }
 
 /// Whether the heads at the low end of `bits` have exponents. The others are blocks of zeros.

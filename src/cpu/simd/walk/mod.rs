@@ -24,9 +24,9 @@ use notes::Notes;
 use segments::Segments;
 
 use super::isa::Isa;
-use super::parse::lanes::{self, CACHE_LINE_BITS, Lanes};
+use super::parse::lanes::{self, Lanes};
 use super::parse::{Parsed, Rules};
-use super::wide::{LANES, Wide};
+use super::wide::{self, CACHE_LINE_BITS, LANES, Wide};
 use crate::codec::{BlockIndex, Codec};
 use crate::cpu::bits::Bits;
 use crate::{Result, pool};
@@ -130,9 +130,10 @@ fn walk<I: Isa>(
                 if LANES - (idle.count_ones() as usize) < lanes::LEAST_BLOCKS {
                     break;
                 }
+                // A lane's next few blocks.
                 for at in segments.at.0 {
-                    lanes::prefetch(stream, at + 2 * CACHE_LINE_BITS);
-                    lanes::prefetch(stream, at + 3 * CACHE_LINE_BITS);
+                    wide::prefetch(stream.0, at + 2 * CACHE_LINE_BITS);
+                    wide::prefetch(stream.0, at + 3 * CACHE_LINE_BITS);
                 }
 
                 // Blocks of zeros are passed, up to a word of them.
