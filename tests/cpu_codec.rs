@@ -148,7 +148,7 @@ fn windows_select_cells_of_the_whole() {
     });
 }
 
-/// A 3-D float32 header with enough blocks for its stream to be walked in lanes, by one thread too.
+/// A 3-D float32 header with enough blocks for its stream to be walked in lanes by four threads.
 fn header_for_lanes(rng: &mut Rng) -> Header {
     loop {
         let shape = Shape::new(&[(); 3].map(|()| rng.usize(49..64))).unwrap();

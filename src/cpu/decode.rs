@@ -130,9 +130,10 @@ fn decode_blocks(
 ) -> Result<u64> {
     let (shape, window) = (&codec.header.shape, target.window());
     let lacks_starts = index.is_none() && !codec.is_fixed_rate();
-    // An index has all the blocks, and is too dear if the last quarter need not be passed.
-    let wants_index = lacks_starts && wanted.end >= shape.blocks() / 4 * 3;
-    let own_index = if wants_index { simd::index_for_decoding(codec, stream, threads).transpose()? } else { None };
+    // Threads share the work by an index. One alone gains little, since it would parse each block
+    // twice. And an index has all the blocks, which is too dear if the last quarter is not needed.
+    let wants_index = lacks_starts && threads > 1 && wanted.end >= shape.blocks() / 4 * 3;
+    let own_index = if wants_index { simd::index_in_lanes(codec, stream, threads).transpose()? } else { None };
     let index = index.or(own_index.as_ref());
     let needs_scan = lacks_starts && index.is_none();
 

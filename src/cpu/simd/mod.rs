@@ -100,7 +100,7 @@ pub fn decode(codec: &Codec, stream: Bits, mut start: Start, runs: Runs, target:
 
 /// Finds where every block of a stream starts.
 pub fn index(codec: &Codec, stream: Bits) -> Result<BlockIndex> {
-    if let Some(index) = instance!(codec, index_in_lanes(codec, stream, 1, false), else None) {
+    if let Some(index) = index_in_lanes(codec, stream, 1) {
         return index;
     }
     let (rules, blocks) = (Rules::new(&codec.header), codec.header.shape.blocks());
@@ -109,33 +109,23 @@ pub fn index(codec: &Codec, stream: Bits) -> Result<BlockIndex> {
     })
 }
 
-/// An index that a decoder with `threads` threads gains by making first, for the chunks and levels that
-/// can be [walked in lanes](walk).
-pub fn index_for_decoding(codec: &Codec, stream: Bits, threads: usize) -> Option<Result<BlockIndex>> {
-    instance!(codec, index_in_lanes(codec, stream, threads, threads == 1), else None)
+/// As [`index`], on several threads, for the chunks and levels that can be [walked in lanes](walk).
+pub fn index_in_lanes(codec: &Codec, stream: Bits, threads: usize) -> Option<Result<BlockIndex>> {
+    instance!(codec, walk_if_compiled(codec, stream, threads), else None)
 }
 
-/// With `must_repay`, it is `None` also if one thread would decode faster without.
-fn index_in_lanes<I: Isa, W: Word, const N: usize>(
+fn walk_if_compiled<I: Isa, W: Word, const N: usize>(
     isa: I,
     codec: &Codec,
     stream: Bits,
     threads: usize,
-    must_repay: bool,
 ) -> Option<Result<BlockIndex>> {
     if const { parse::lanes::exist::<I, W>(N) } {
         let rules = Rules::new(&codec.header);
-        let parse = |at| {
-            isa.vectorize(
-                #[inline(always)]
-                || parse::block::<I, W, N, false>(isa, &rules, stream, &mut Vec::new(), at, &mut ()),
-            )
-        };
-        if !must_repay || walk::repays_one_thread(codec.header.shape.blocks(), parse) {
-            return walk::index(isa, codec, stream, threads, parse);
-        }
+        walk::index(isa, codec, stream, threads, |at| scan::<I, W, N>(isa, &rules, stream, at, 1, u64::MAX).1)
+    } else {
+        None
     }
-    None
 }
 
 #[inline(always)]

@@ -49,8 +49,6 @@ pub struct Parsed {
     pub next: u64,
     /// The planes that have any bit in the stream.
     pub begun: u32,
-    /// Those that were read one by one, since they may have runs.
-    pub run_planes: u32,
     limits: Limits,
     /// Whether the planes took the whole budget.
     spent: bool,
@@ -99,7 +97,6 @@ pub fn block<I: Isa, W: Word, const N: usize, const ROUND: bool>(
         known: if empty > 0 { N as u32 } else { 0 },
     };
 
-    let mut run_planes = 0;
     if progress.has_planes() {
         let stream = stream.ahead(start, const { bytes_ahead(N, W::WIDTH) }, spare);
         // The tables are faster for a 1-D block, but do not tell what rounding needs.
@@ -113,11 +110,10 @@ pub fn block<I: Isa, W: Word, const N: usize, const ROUND: bool>(
                 progress.plane += 1;
             }
         }
-        run_planes = progress.plane - empty;
         progress.verbatim_planes::<W>(stream, sink);
     }
 
     let Progress { at, plane, known, .. } = progress;
     let length = (at - start % 8).max(rules.params.min_bits.into());
-    Parsed { head, next: start + length, begun: plane, run_planes, limits, spent: at == end, known }
+    Parsed { head, next: start + length, begun: plane, limits, spent: at == end, known }
 }

@@ -24,8 +24,8 @@ use notes::Notes;
 use segments::Segments;
 
 use super::isa::Isa;
+use super::parse::Rules;
 use super::parse::lanes::{self, Lanes};
-use super::parse::{Parsed, Rules};
 use super::wide::{self, CACHE_LINE_BITS, LANES, Wide};
 use crate::codec::{BlockIndex, Codec};
 use crate::cpu::bits::Bits;
@@ -38,32 +38,14 @@ const MOST_SHARE_BLOCKS: usize = 1024 * LANES;
 /// A share is given up after this many times the usual rounds, which bounds the notes of a damaged stream.
 const PATIENCE: usize = 8;
 
-/// The blocks at a stream's start that show what it is like.
-const SAMPLE: usize = 32;
-/// Lanes gain most where many planes have runs. With this many in a block, two passes in lanes are
-/// faster than one without.
-const LEAST_RUN_PLANES: usize = 10;
-/// One thread needs this many shares' worth of blocks for that, since its guesses are all extra work.
-const LEAST_LONE_SHARES: usize = 4;
-
-/// Whether a decoder with one thread is faster if it makes an [`index`] first, and then parses in lanes.
-/// `parse` reads the one block at a bit.
-pub fn repays_one_thread(blocks: usize, parse: impl Fn(u64) -> Parsed) -> bool {
-    if blocks < LEAST_LONE_SHARES * LEAST_SHARE_BLOCKS {
-        return false;
-    }
-    let sample = std::iter::successors(Some(parse(0)), |block| Some(parse(block.next))).take(SAMPLE);
-    sample.map(|block| block.run_planes as usize).sum::<usize>() >= LEAST_RUN_PLANES * SAMPLE
-}
-
 /// The index of a chunk, unless it does not suit lanes, has too few blocks for `threads` threads, or
-/// defeats the guesses. `parse` reads the one block at a bit.
+/// defeats the guesses. `pass` gives the end of the one block at a bit.
 pub fn index<I: Isa>(
     isa: I,
     codec: &Codec,
     stream: Bits,
     threads: usize,
-    parse: impl Fn(u64) -> Parsed,
+    pass: impl Fn(u64) -> u64,
 ) -> Option<Result<BlockIndex>> {
     let (rules, blocks) = (Rules::new(&codec.header), codec.header.shape.blocks());
     let end = lanes::start_limit(stream).min(blocks as u64 * u64::from(codec.header.longest_block_bits()));
@@ -98,7 +80,7 @@ pub fn index<I: Isa>(
             match notes[share].find(at) {
                 Some(length) => return at + length,
                 None if notes[share].is_behind() && share + 1 < shares => share += 1,
-                None => return parse(at).next,
+                None => return pass(at),
             }
         }
     }))
