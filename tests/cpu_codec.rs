@@ -150,10 +150,11 @@ fn windows_select_cells_of_the_whole() {
 
 /// A 3-D float32 header with enough blocks for its stream to be walked in lanes by four threads.
 fn header_for_lanes(rng: &mut Rng) -> Header {
+    const LEAST_LOSSY_EXPONENT: i32 = -1074;
     loop {
         let shape = Shape::new(&[(); 3].map(|()| rng.usize(49..64))).unwrap();
         let header = Header::new(Scalar::F32, shape, cases::mode(rng, &shape));
-        if let Some(header) = header.ok().filter(|header| !header.params.is_reversible()) {
+        if let Some(header) = header.ok().filter(|header| header.params.min_exp >= LEAST_LOSSY_EXPONENT) {
             return header;
         }
     }

@@ -18,7 +18,7 @@ use super::{Runs, Start, Tile};
 use crate::codec::Codec;
 use crate::cpu::bits::Bits;
 use crate::cpu::rows::{BlockOrder, Span, Target};
-use crate::format::Header;
+use crate::format::{Header, low_bits, ones};
 
 /// The cache lines of a group at the highest rate.
 const MOST_LINES_AHEAD: u64 = 64;
@@ -195,24 +195,26 @@ impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
     /// Parses all the group's blocks from their `starts`. The `room` for lanes is made at its first use.
     fn parse_from_starts(&mut self, isa: I, rules: &Rules, stream: Bits, room: &mut Option<Box<Planes>>) {
         let (first, last) = (self.starts.0[0], self.starts.0[self.lanes - 1]);
-        if self.lanes < lanes::LEAST_BLOCKS || last >= lanes::start_limit(stream) {
-            for lane in 0..self.lanes {
-                self.parse::<false>(isa, rules, stream, self.starts.0[lane], lane..lane + 1);
+        let mut left = low_bits(self.lanes as u32);
+        if self.lanes >= lanes::LEAST_BLOCKS && last < lanes::start_limit(stream) {
+            // The next group is likely to follow this one, and to be as long.
+            let lines = ((last - first) / CACHE_LINE_BITS).min(MOST_LINES_AHEAD) + 2;
+            for line in 1..=lines {
+                wide::prefetch(stream.0, last + line * CACHE_LINE_BITS);
             }
-            return;
+            // Lanes that have no block repeat the first, which costs nothing.
+            self.starts.0[self.lanes..].fill(first);
+            left &= self.parse_in_lanes(isa, rules, stream, room.get_or_insert_default());
         }
-        // The next group is likely to follow this one, and to be as long.
-        let lines = ((last - first) / CACHE_LINE_BITS).min(MOST_LINES_AHEAD) + 2;
-        for line in 1..=lines {
-            wide::prefetch(stream.0, last + line * CACHE_LINE_BITS);
+        for lane in ones(left) {
+            let lane = lane as usize;
+            self.parse::<false>(isa, rules, stream, self.starts.0[lane], lane..lane + 1);
         }
-        // Lanes that have no block repeat the first, which costs nothing.
-        self.starts.0[self.lanes..].fill(first);
-        self.parse_in_lanes(isa, rules, stream, room.get_or_insert_default());
     }
 
+    /// Returns a bit for each block that it leaves, since too few are more than zeros.
     #[inline(always)]
-    fn parse_in_lanes(&mut self, isa: I, rules: &Rules, stream: Bits, room: &mut Planes) {
+    fn parse_in_lanes(&mut self, isa: I, rules: &Rules, stream: Bits, room: &mut Planes) -> u64 {
         isa.vectorize(
             #[inline(always)]
             move || {
@@ -220,13 +222,18 @@ impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
                 let first = lanes::words(stream, starts);
                 let exponents = lanes::has_exponent(first).select(lanes::exponents(first), Head::EMPTY as u64);
                 [self.exponents, _] = halves::<I, W>(isa, &exponents.row());
+                let coded = lanes::has_exponent(first).bits();
+                if (coded.count_ones() as usize) < lanes::LEAST_BLOCKS {
+                    return coded;
+                }
                 let planes = Lanes::new(isa, rules, stream, starts, first).planes(room);
                 self.depth = planes.len() as u32;
                 for (words, plane) in self.planes.as_chunks_mut().0.iter_mut().zip(planes) {
                     *words = halves::<I, W>(isa, plane);
                 }
+                0
             },
-        );
+        )
     }
 
     /// Turns the parsed planes into values, stores them, and empties the group.
