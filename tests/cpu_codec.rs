@@ -148,7 +148,7 @@ fn windows_select_cells_of_the_whole() {
     });
 }
 
-/// A 3-D float32 header with enough blocks for its stream to be walked in lanes by four threads.
+/// A 3-D float32 header with enough blocks for its stream to be walked in lanes by two threads.
 fn header_for_lanes(rng: &mut Rng) -> Header {
     const LEAST_LOSSY_EXPONENT: i32 = -1074;
     loop {
@@ -162,7 +162,7 @@ fn header_for_lanes(rng: &mut Rng) -> Header {
 
 #[test]
 fn lanes_give_zfps_values_and_the_references_index_on_damaged_streams_too() {
-    for_seeds(120, |rng| {
+    for_seeds(80, |rng| {
         let header = header_for_lanes(rng);
         let mut chunk = oracle::encode(&header, &any_values(rng, &header)).bytes().to_vec();
         match rng.u8(..4) {

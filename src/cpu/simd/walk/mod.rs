@@ -50,7 +50,9 @@ pub fn index<I: Isa>(
     let (rules, blocks) = (Rules::new(&codec.header), codec.header.shape.blocks());
     let end = lanes::start_limit(stream).min(blocks as u64 * u64::from(codec.header.longest_block_bits()));
     let is_padded = rules.params.min_bits > 1;
-    if !lanes::suit(&rules) || is_padded || end == 0 || blocks < threads * LEAST_SHARE_BLOCKS {
+    // Each thread adds gaps to the notes, which one must fill while all the others wait.
+    let least_blocks = threads * threads * LEAST_SHARE_BLOCKS;
+    if !lanes::suit(&rules) || is_padded || end == 0 || blocks < least_blocks {
         return None;
     }
 
