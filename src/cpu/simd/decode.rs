@@ -207,7 +207,6 @@ impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
             left &= self.parse_in_lanes(isa, rules, stream, room.get_or_insert_default());
         }
         for lane in ones(left) {
-            let lane = lane as usize;
             self.parse::<false>(isa, rules, stream, self.starts.0[lane], lane..lane + 1);
         }
     }

@@ -254,7 +254,7 @@ impl<'a, I: Isa> Lanes<'a, I> {
     fn long_planes(&mut self, lanes: Mask<I>, bits: &mut Row) {
         let (mut at, mut reached, end) = (self.at.row(), self.reached.row(), self.end.row());
         for lane in ones(lanes.bits()) {
-            let lane = lane as usize % LANES;
+            let lane = lane % LANES;
             let origin = at.0[lane] / 8 * 8;
             let mut progress = Progress::<{ CELLS as usize }> {
                 at: at.0[lane] - origin,

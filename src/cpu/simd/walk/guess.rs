@@ -84,7 +84,7 @@ impl Guesses {
     #[inline(always)]
     pub fn guess(&mut self, stream: Bits, lanes: u64, segments: &mut Segments) {
         for lane in ones(lanes) {
-            let lane = lane as usize % LANES;
+            let lane = lane % LANES;
             let mut others = (1..LANES).map(|further| (lane + further) % LANES);
             if let Some(trusted) = others.find(|&other| self.trust.0[other] >= PROOF) {
                 self.wanted = self.exponent.0[trusted];
