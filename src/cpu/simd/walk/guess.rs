@@ -31,8 +31,8 @@ const PLACES: u32 = 32;
 /// Effort is counted in tries. A guess costs a lane's round, which takes as long as this many.
 const GUESS_EFFORT: u64 = 4;
 /// The effort that is allowed for each segment, and the bits of the stream that allow one more.
-const SEGMENT_EFFORT: u64 = 32 * GUESS_EFFORT;
-const BITS_FOR_EFFORT: u64 = 2048;
+const SEGMENT_EFFORT: u64 = 96 * GUESS_EFFORT;
+const BITS_FOR_EFFORT: u64 = 1024;
 /// No exponent is like this one.
 const NO_EXPONENT: u64 = u32::MAX as u64;
 
