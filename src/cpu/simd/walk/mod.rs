@@ -103,7 +103,7 @@ fn walk<I: Isa>(
     isa.vectorize(
         #[inline(always)]
         || {
-            while notes.rounds() < PATIENCE * blocks / LANES && !guesses.have_failed() {
+            while notes.rounds() < PATIENCE * blocks / LANES && !guesses.have_failed() && notes.make_room() {
                 let end = Wide::load(isa, &segments.end);
                 let mut at = Wide::load(isa, &segments.at).min(end);
                 let idle = at.equals(end).bits();

@@ -28,6 +28,12 @@ impl Notes {
         self.rows.len()
     }
 
+    /// Makes room for a round, and tells if there was memory for it. A walk may stop anywhere.
+    #[inline(always)]
+    pub fn make_room(&mut self) -> bool {
+        self.rows.try_reserve(1).is_ok()
+    }
+
     /// Adds a round in which `lanes` have passed blocks.
     #[inline(always)]
     pub fn push<I: Isa>(&mut self, lanes: Mask<I>, starts: Wide<I>, ends: Wide<I>) {
