@@ -154,6 +154,7 @@ bench: system-packages build
 	$(BIN)/python benches/filter.py $(ARGS)
 	$(BIN)/python benches/direct.py --size 512M
 	$(BIN)/python benches/masks.py
+	$(BIN)/python benches/tight.py
 
 gpu-pack: system-packages build wheel-x86_64 cuzfp
 	rm -rf build/gpu-pack

@@ -166,15 +166,9 @@ def test_chunks_for_types_and_growing_axes():
             chunks_for(shape)
 
 
-def test_any_option_is_passed_on_where_it_has_a_meaning(ds, monkeypatch):
-    def with_option(option=False, **arguments):
-        if option and "accuracy" not in arguments:
-            raise ValueError("option needs accuracy")
-        return Zfp(precision=7) if option else Zfp(**arguments)
-
-    monkeypatch.setattr("h5zfp._policy.Zfp", with_option)
-    found = encoding(ds, relative=1e-3, option=True, reversible={"count": True})
-    assert found["u"]["compression_opts"] == Zfp(precision=7).filter_options
+def test_an_option_is_passed_on_where_it_has_a_meaning(ds):
+    found = encoding(ds, accuracy=1e-3, tight=True, keep_sign=True, reversible={"count": True})
+    assert found["u"]["compression_opts"] == Zfp(accuracy=1e-3, tight=True, keep_sign=True).filter_options
     assert found["count"]["compression_opts"] == Zfp(reversible=True).filter_options
-    with pytest.raises(ValueError, match="option needs accuracy"):
-        encoding(ds, rate={"u": 8}, option=True)
+    with pytest.raises(ValueError, match="tight needs accuracy"):
+        encoding(ds, rate={"u": 8}, tight=True)

@@ -3,8 +3,10 @@
 import hashlib
 from pathlib import Path
 
+import h5py
 import pytest
 
+import h5zfp
 from h5tests.support import files, stock
 
 FOLDER = Path(__file__).parent / "data"
@@ -15,6 +17,8 @@ DIGESTS = {
     "trailer-1-non-finite.h5": ("c54d0d7ac231b102", "d2b1889e4f5c9a8b"),
     "trailer-1-integers.h5": ("49d52e24b92f830d", "cbdb58f615e1d941"),
     "trailer-1-tolerance.h5": ("aa4189696f19885d", "b71e33c307c6dc5c"),
+    "hints-tight.h5": ("cf50db9b7618a950", "0952bf48d53dd378"),
+    "hints-keep-sign.h5": ("275a0f6bfbcb3815", "b04f1b10d5cb0772"),
 }
 
 
@@ -25,3 +29,16 @@ def digest(values):
 @pytest.mark.parametrize("name", DIGESTS)
 def test_files_with_trailers(name):
     assert (digest(files.read(FOLDER / name)), digest(stock.read(FOLDER / name))) == DIGESTS[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "missing"),
+    [
+        ("hints-tight.h5", {"accuracy": 0.3, "tight": True}, [-9999]),
+        ("hints-keep-sign.h5", {"rate": 6, "keep_sign": True}, []),
+    ],
+)
+def test_files_with_options(name, parameters, missing):
+    with h5py.File(FOLDER / name) as file:
+        found = h5zfp.info(file["v"])
+    assert (found["parameters"], found["missing"]) == (parameters, missing)

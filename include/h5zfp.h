@@ -24,6 +24,22 @@ int h5zfp_set_missing(hid_t dcpl, double value);
 int h5zfp_set_missing_int64(hid_t dcpl, int64_t value);
 int h5zfp_set_missing_uint64(hid_t dcpl, uint64_t value);
 
+/* ---- Options ---- */
+
+/* In accuracy mode, spend the whole tolerance. Files are about half the size, their bytes are not H5Z-ZFP's, and the
+ * root-mean-square error is about ten times as large. H5Z-ZFP reads them within the tolerance, but if it writes to one,
+ * it uses a tolerance up to 20 times as wide. */
+#define H5ZFP_TIGHT 1u
+/* For floats in a lossy mode: a zero reads back as zero, and no value crosses zero. Only h5zfp's readers see that. */
+#define H5ZFP_KEEP_SIGN 2u
+/* Where there are only cd_values, as in netCDF, set their word 1 to this with the options ORed in. */
+#define H5ZFP_OPTIONS_MARK 0x68357a00u
+
+/* Chooses the options of datasets created with this list, ORed together, in place of any chosen before. */
+int h5zfp_set_options(hid_t dcpl, unsigned options);
+/* Gets those that a dataset has. One that keeps every bit has none. */
+int h5zfp_get_options(hid_t dataset, unsigned *options);
+
 /* ---- A dataset's mode ---- */
 
 #define H5ZFP_MODE_NONE 0
@@ -40,7 +56,7 @@ typedef struct h5zfp_mode {
 } h5zfp_mode;
 
 /* Gets the mode as the file keeps it: a tolerance is rounded down to a power of two, and a rate to whole bits per
- * block. */
+ * block. A tight dataset's `accuracy` is rounded down to five digits, and its limits alone give a wider one. */
 int h5zfp_get_mode(hid_t dataset, h5zfp_mode *mode);
 
 /* ---- Direct reads and writes ---- */

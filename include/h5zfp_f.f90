@@ -6,10 +6,12 @@ module h5zfp_f
     private
 
     public :: h5zfp_last_error, h5zfp_set_missing, h5zfp_get_mode, h5zfp_set_backend, h5zfp_get_backend, h5zfp_get_stats
-    public :: h5zfp_last_errno
+    public :: h5zfp_last_errno, h5zfp_set_options, h5zfp_get_options
 
     integer(c_int), parameter, public :: H5ZFP_FAILED = -1, H5ZFP_REFUSED = -3, H5ZFP_NO_GPU = -4, H5ZFP_NO_MEMORY = -5
     integer(c_int), parameter, public :: H5ZFP_MODE_NONE = 0
+    integer(c_int), parameter, public :: H5ZFP_TIGHT = 1, H5ZFP_KEEP_SIGN = 2
+    integer(c_int), parameter, public :: H5ZFP_OPTIONS_MARK = int(z'68357a00', c_int)
     integer(c_int), parameter, public :: H5ZFP_BACKEND_AUTO = 0, H5ZFP_BACKEND_CPU = 1, H5ZFP_BACKEND_GPU = 2
 
     type, bind(c), public :: h5zfp_mode
@@ -50,6 +52,18 @@ module h5zfp_f
             import :: c_int, c_int64_t, h5zfp_mode
             integer(c_int64_t), value :: dataset
             type(h5zfp_mode), intent(out) :: mode
+        end function
+
+        integer(c_int) function h5zfp_set_options(dcpl, options) bind(c)
+            import :: c_int, c_int64_t
+            integer(c_int64_t), value :: dcpl
+            integer(c_int), value :: options
+        end function
+
+        integer(c_int) function h5zfp_get_options(dataset, options) bind(c)
+            import :: c_int, c_int64_t
+            integer(c_int64_t), value :: dataset
+            integer(c_int), intent(out) :: options
         end function
 
         integer(c_int) function h5zfp_set_backend(backend) bind(c)

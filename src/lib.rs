@@ -26,9 +26,9 @@ mod settings;
 pub use chunk::ChunkCodec;
 pub use engine::{Counts, Stats, stats};
 pub use error::{Error, ErrorKind, Result};
-pub use format::{Mode, Params};
+pub use format::{Mode, Options, Params};
 #[cfg(feature = "hdf5")]
-pub use metno::{Reader, Value, read, read_into, register, with_zfp, write};
+pub use metno::{Reader, Value, read, read_into, register, with_zfp, with_zfp_options, write};
 pub use settings::{Backend, backend, set_backend};
 
 /// What `libh5zzfp`, the tests and the benchmarks use. It is no interface, and may change in any release.

@@ -12,7 +12,7 @@ use crate::dataset::{Call, RawArray};
 use crate::engine::ShouldStop;
 use crate::error::refuse;
 use crate::error::shielded;
-use crate::format::{FILTER_ID, Mode, Request};
+use crate::format::{FILTER_ID, Mode, Options, Request};
 use crate::gpu::Device;
 use crate::hdf5::{self, Api};
 use crate::platform::StandardFloats;
@@ -47,7 +47,12 @@ pub fn register() -> Result<()> {
 
 /// Registers the filter, and adds it to a dataset that is being built.
 pub fn with_zfp(builder: DatasetBuilder, mode: Mode) -> Result<DatasetBuilder> {
-    register().map(|()| builder.add_filter(FILTER_ID, &Request::mode_words(mode)))
+    with_zfp_options(builder, mode, Options::default())
+}
+
+/// As [`with_zfp`], with options such as tight accuracy.
+pub fn with_zfp_options(builder: DatasetBuilder, mode: Mode, options: Options) -> Result<DatasetBuilder> {
+    register().map(|()| builder.add_filter(FILTER_ID, &Request::pack(Some(mode), options, None)))
 }
 
 /// Reads a selection, such as `..` or `(10..200, .., 3)`, on all cores or the GPU. Floats are rounded to `T`, and

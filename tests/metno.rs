@@ -1,6 +1,6 @@
 //! The `hdf5` feature: the filter and the direct calls on `hdf5-metno` datasets.
 
-use h5zfp::{Error, Mode};
+use h5zfp::{Error, Mode, Options};
 use hdf5_metno::{Dataset, File, H5Type};
 use ndarray::{Array3, ArrayD, arr2, s};
 
@@ -38,6 +38,20 @@ fn reads_equal_those_through_the_filter() {
     let mut turned = ArrayD::<f32>::zeros(vec![19, 22]);
     h5zfp::read_into(&dataset, (5, .., ..), turned.slice_mut(s![..;-1, ..]).reversed_axes().into_dyn()).unwrap();
     assert_eq!(turned.slice(s![..;-1, ..]).t(), expected.slice(s![5, .., ..]));
+}
+
+#[test]
+fn options_reach_the_filter() {
+    let rain = waves().mapv(|value| value.max(0.0));
+    let file = written(|file| {
+        let options = Options::default().tight().keep_sign();
+        let builder = h5zfp::with_zfp_options(file.new_dataset_builder(), Mode::Accuracy(0.1), options).unwrap();
+        builder.chunk((8, 9, 12)).with_data(&rain).create("v").unwrap();
+    });
+    let read: Array3<f32> = file.dataset("v").unwrap().read().unwrap();
+    let largest_error = (&read - &rain).fold(0f32, |largest, error| largest.max(error.abs()));
+    assert!((0.09..=0.1).contains(&largest_error), "{largest_error}");
+    assert!(read.iter().zip(&rain).all(|(&read, &cell)| if cell == 0.0 { read == 0.0 } else { read >= 0.0 }));
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod promise;
 use h5zfp::internal::array::Window;
 use h5zfp::internal::codec::Codec;
 use h5zfp::internal::format::trailer::{self, Exact, Marks, Patch, Trailer, TrailerIndex};
-use h5zfp::internal::format::{Header, Request, Scalar, Shape};
+use h5zfp::internal::format::{Bound, Header, Mode, Request, Scalar, Shape};
 use h5zfp::internal::platform::Level;
 use input::Input;
 use oracle::cases;
@@ -46,7 +46,14 @@ pub fn header(input: &[u8]) -> Option<()> {
 
     let request = Request::parse(&words, rank).ok()?;
     let mut header = Header::new(scalar, Shape::new(&[5, 6, 7, 8][..rank]).unwrap(), request.mode).ok()?;
+    if let Mode::Accuracy(tolerance) = request.mode
+        && scalar.is_float()
+        && input.flag()
+    {
+        header = Header::tight(scalar, header.shape, Bound::at_most(tolerance)?).unwrap();
+    }
     header.hints.unsigned = !scalar.is_float() && input.flag();
+    header.hints.keep_sign = scalar.is_float() && input.flag();
     for missing in request.missing {
         header.hints.add_missing(scalar.cell(missing, header.hints.unsigned)?, scalar).ok()?;
     }
@@ -151,6 +158,15 @@ pub fn values(input: &[u8]) -> Option<()> {
     let mut header = input.header([2; 4], [40, 10, 6, 5])?;
     // Limits that creation refuses promise nothing.
     Header::new(header.scalar, header.shape, header.mode()).ok()?;
+    let options = input.below(4);
+    if header.scalar.is_float() && options & 1 == 1 {
+        // Any positive number, or one near the values that come next.
+        let bound =
+            if input.flag() { f64::from_bits(input.take(8) >> 1) } else { 0.97f64.powi(input.below(1000) as i32) };
+        let tight = Header::tight(header.scalar, header.shape, Bound::at_most(bound)?).ok()?;
+        header = Header { big_endian: header.big_endian, ..tight };
+    }
+    header.hints.keep_sign = header.scalar.is_float() && !header.is_lossless() && options & 2 == 2;
     let values = cases::awkward_values(&mut input.rng(), &mut header);
     let mut cells = cases::to_cells(&header, &values);
     let (start, width) = (input.below(cells.len()), header.scalar.bytes());

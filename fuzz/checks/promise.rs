@@ -14,6 +14,11 @@ pub fn keeps_promise(header: &Header, cell: u64, read: u64) -> bool {
     if is_missing || hints.missing().contains(&cell) || header.is_lossless() {
         return read == cell;
     }
+    let is_negative = |cell: u64| scalar.signed(cell) < 0;
+    let has_moved = scalar.value(cell) == 0.0 || is_negative(read) != is_negative(cell);
+    if hints.keep_sign && scalar.value(read) != 0.0 && has_moved {
+        return false;
+    }
     let error = match scalar.is_float() {
         true => (scalar.value(read) - scalar.value(cell)).abs(),
         false => scalar.signed(read).abs_diff(scalar.signed(cell)) as f64,

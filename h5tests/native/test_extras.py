@@ -37,6 +37,11 @@ def test_mode_reads_back_as_the_file_keeps_it(built):
     ]
 
 
+def test_options_by_call_and_by_words(built):
+    tight, plain = "3 0 0 0.3 / 1 16658 64 0", "3 0 0 0.25 / 1 16658 64 -2"
+    assert run("./program", "options", cwd=built).stdout.splitlines() == [tight, plain, tight]
+
+
 def test_named_missing_values(built):
     run("./program", "missing", cwd=built)
     assert_missing_kept(built / "float.h5", 1e20, CELLS, 0.05)
@@ -59,6 +64,8 @@ def test_fortran(folder):
         *["1 16.0 0 0.0 256 256 64 -1074"] * 4,
         "0 0 4 8192 0 0 0 0",
         "backend 7 is not 0 (auto), 1 (cpu) or 2 (gpu)",
+        "3 .0 0 0.3 1 16658 64 0",
     ]
+    assert_missing_kept(folder / "tight.h5", -9999, CELLS, 0.3)
     for name, missing in [("real32", np.float32(1e20)), ("real64", -1e30), ("int32", -9999), ("int64", -1e12)]:
         assert_missing_kept(folder / f"{name}.h5", missing, CELLS, 0.05)

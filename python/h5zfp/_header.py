@@ -7,7 +7,7 @@ import numpy as np
 from h5py._objects import phil
 
 from ._library import HDF5, check, ffi, lib
-from ._zfp import FILTER_ID
+from ._zfp import FILTER_ID, LIMITS, OPTION_FLAGS
 
 _MODES = {1: "rate", 2: "precision", 3: "accuracy", 4: "expert", 5: "reversible"}
 _FILTERS = {1: "deflate", 2: "shuffle", 3: "fletcher32", 4: "szip", 5: "nbit", 6: "scaleoffset", FILTER_ID: "zfp"}
@@ -21,19 +21,21 @@ def filters_of(dataset: h5py.Dataset) -> dict[int, str]:
 
 
 def mode_of(dataset: h5py.Dataset) -> tuple[str | None, dict[str, Any]]:
-    """The name of the stored mode, and `Zfp`'s arguments for it."""
-    stored = ffi.new("h5zfp_mode *")
+    """The name of the stored mode, and `Zfp`'s arguments for it and for the options that are on."""
+    stored, flags = ffi.new("h5zfp_mode *"), ffi.new("unsigned *")
     with phil:
         check(lib.h5zfp_get_mode_in(HDF5, dataset.id.id, stored))
+        check(lib.h5zfp_get_options_in(HDF5, dataset.id.id, flags))
+    options = {name: True for name, flag in OPTION_FLAGS.items() if flags[0] & flag}
     match mode := _MODES.get(stored.mode):
         case None:
             return None, {}
         case "reversible":
             return mode, {mode: True}
         case "expert":
-            return mode, {limit: getattr(stored, limit) for limit in ("minbits", "maxbits", "maxprec", "minexp")}
+            return mode, {limit: getattr(stored, limit) for limit in LIMITS} | options
         case _:
-            return mode, {mode: getattr(stored, mode)}
+            return mode, {mode: getattr(stored, mode)} | options
 
 
 def named_missing(dataset: h5py.Dataset) -> list[Any]:

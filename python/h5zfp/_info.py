@@ -23,7 +23,8 @@ def info(dataset: h5py.Dataset) -> dict[str, Any]:
 
         - `name`, `shape`, `dtype` and `chunks`, as h5py has them, and the names of the `filters` in order.
         - `mode`: `"rate"`, `"precision"`, `"accuracy"`, `"expert"` or `"reversible"`; None without ZFP.
-        - `parameters`: the mode as `Zfp`'s arguments. The file keeps a tolerance rounded down to a power of two.
+        - `parameters`: the mode as `Zfp`'s arguments, with `tight` and `keep_sign` if they are on. The file keeps a
+          tolerance rounded down to a power of two, or to five digits if it is tight.
         - `missing`: the values that the encoder keeps exactly, beside NaN and the infinities.
         - `bytes` of the values that have been written, `stored_bytes`, and their `ratio`, or None if there are none.
         - `trailers`: whether any chunk has exact values that only h5zfp reads; None if a later filter hides that.

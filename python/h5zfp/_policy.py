@@ -7,7 +7,7 @@ from typing import Any
 from ._axes import is_monotonic
 from ._missing import Attributes, declared_missing, share_of, value_range
 from ._slabs import Slab
-from ._zfp import Zfp
+from ._zfp import OPTION_FLAGS, Zfp
 
 Mode = Mapping[str, Any]
 """`Zfp`'s arguments but for `missing`, or `relative`, which is `accuracy` as a share of the array's range."""
@@ -22,6 +22,10 @@ _ERASING_SHARE = 0.1
 def compression_of(mode: Mode, missing: Any = None) -> Zfp:
     """The one place where a mode becomes the filter's parameters."""
     return Zfp(**mode, missing=missing)
+
+
+def without_options(mode: Mode) -> dict[str, Any]:
+    return {key: value for key, value in mode.items() if key not in OPTION_FLAGS}
 
 
 def decide(
@@ -51,6 +55,8 @@ def decide(
         mode = {"reversible": True}
     if array.dtype.kind not in "fiu" or array.dtype.itemsize not in (4, 8):
         return NOT_NUMBERS
+    if array.dtype.kind != "f":
+        mode = without_options(mode)
     if math.prod(array.shape) < 2:
         return "fewer than 2 values"
     if not is_named and (reason := mark or _unsuited(array, mode)):

@@ -14,6 +14,7 @@ FILTER_ID = 32013
 MODE_NUMBERS = {"rate": 1, "precision": 2, "accuracy": 3, "expert": 4, "reversible": 5}
 LIMITS = ("minbits", "maxbits", "maxprec", "minexp")
 """The arguments of expert mode."""
+OPTION_FLAGS = {"tight": 1, "keep_sign": 2}
 
 
 class Zfp(h5py.filters.FilterRefBase):
@@ -32,6 +33,11 @@ class Zfp(h5py.filters.FilterRefBase):
         minexp: The exponent of the smallest error worth coding.
         missing: A value that marks missing cells, such as a `missing_value` attribute. Those cells come back exactly
             and do not harm their neighbours. NaN, the infinities and the dataset's fill value need not be named.
+        tight: With `accuracy`, spend the whole tolerance. Files are about half the size, their bytes are not
+            H5Z-ZFP's, and the root-mean-square error is about ten times as large. H5Z-ZFP reads them within the
+            tolerance, but if it writes to one, it uses a tolerance up to 20 times as wide.
+        keep_sign: For floats in a lossy mode: a zero reads back as zero, and no value crosses zero. Only h5zfp's
+            readers see that.
     """
 
     filter_name = "zfp"
@@ -49,6 +55,8 @@ class Zfp(h5py.filters.FilterRefBase):
         minexp: int | None = None,
         *,
         missing: float | np.number[Any] | None = None,
+        tight: bool = False,
+        keep_sign: bool = False,
     ) -> None:
         modes = _given(rate=rate, precision=precision, accuracy=accuracy, reversible=True if reversible else None)
         limits = _given(minbits=minbits, maxbits=maxbits, maxprec=maxprec, minexp=minexp)
@@ -56,9 +64,12 @@ class Zfp(h5py.filters.FilterRefBase):
             raise ValueError(f"Zfp takes one mode, and these conflict: {', '.join(modes | limits)}")
         if limits and (absent := [name for name in LIMITS if name not in limits]):
             raise ValueError(f"Zfp's expert mode also needs {', '.join(absent)}")
+        if tight and accuracy is None:
+            raise ValueError("Zfp's tight needs accuracy, the largest error")
 
-        self._config = modes | limits | _given(missing=missing)
-        self.filter_options = _cd_values(modes | limits, missing)
+        options = _given(tight=True if tight else None, keep_sign=True if keep_sign else None)
+        self._config = modes | limits | _given(missing=missing) | options
+        self.filter_options = _cd_values(modes | limits, sum(OPTION_FLAGS[name] for name in options), missing)
 
     def get_config(self) -> dict[str, Any]:
         """The arguments that were given."""
@@ -72,14 +83,14 @@ def _given(**arguments: Any) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
-def _cd_values(arguments: dict[str, Any], missing: Any) -> tuple[int, ...]:
+def _cd_values(arguments: dict[str, Any], options: int, missing: Any) -> tuple[int, ...]:
     mode = _mode(arguments) if arguments else ffi.NULL
     missing_type, missing_bits = 0, ffi.NULL
     if missing is not None:
         value = _widened(missing)
         missing_type, missing_bits = ELEMENTS[value.dtype.name].code, [int(value.view(np.uint64))]
     packed = ffi.new("h5zfp_words *")
-    check(lib.h5zfp_pack_request(mode, missing_type, missing_bits, packed))
+    check(lib.h5zfp_pack_request(mode, options, missing_type, missing_bits, packed))
     return tuple(packed.words[0 : packed.count])
 
 

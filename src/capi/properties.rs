@@ -6,7 +6,7 @@ use std::ffi::{c_int, c_uint};
 use h5zfp::internal::array::Element;
 use h5zfp::internal::format::{Header, Number, Request};
 use h5zfp::internal::hdf5::Hid;
-use h5zfp::{Error, Mode, Params, Result};
+use h5zfp::{Error, Mode, Options, Params, Result};
 
 use crate::arguments::element_numbered;
 use crate::binding::h5zfp_hdf5;
@@ -68,6 +68,22 @@ pub extern "C" fn h5zfp_get_mode_in(hdf5: Option<&h5zfp_hdf5>, dataset: i64, mod
     })
 }
 
+/// Chooses the options of datasets created with this list.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_set_options_in(hdf5: Option<&h5zfp_hdf5>, list: i64, options: c_uint) -> c_int {
+    status_of(|| required(hdf5, "hdf5")?.0.set_options(list, Options::from_flags(options)?))
+}
+
+/// Gets the options that are stored with a dataset.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_get_options_in(hdf5: Option<&h5zfp_hdf5>, dataset: i64, options: Option<&mut c_uint>) -> c_int {
+    status_of(|| {
+        let header = required(hdf5, "hdf5")?.0.stored_header(dataset)?;
+        *required(options, "options")? = header.map_or(0, |header| header.options().flags());
+        Ok(())
+    })
+}
+
 /// The `cd_values` to pass when a dataset is created.
 #[repr(C)]
 pub struct h5zfp_words {
@@ -75,11 +91,12 @@ pub struct h5zfp_words {
     pub count: usize,
 }
 
-/// Packs a mode, and a missing value of type float64, int64 or uint64. Either may be null.
+/// Packs a mode, options, and a missing value of type float64, int64 or uint64. Either pointer may be null.
 /// It serves the Python package, and is in no C header.
 #[unsafe(no_mangle)]
 pub extern "C" fn h5zfp_pack_request(
     mode: Option<&h5zfp_mode>,
+    options: c_uint,
     missing_type: c_int,
     missing_bits: Option<&u64>,
     packed: Option<&mut h5zfp_words>,
@@ -90,7 +107,7 @@ pub extern "C" fn h5zfp_pack_request(
             Some(Element::UInt64) => Number::Integer(bits.into()),
             _ => Number::Float(f64::from_bits(bits)),
         });
-        let words = Request::pack(mode.map(h5zfp_mode::requested).transpose()?, missing);
+        let words = Request::pack(mode.map(h5zfp_mode::requested).transpose()?, Options::from_flags(options)?, missing);
         let packed = required(packed, "packed")?;
         packed.words[..words.len()].copy_from_slice(&words);
         packed.count = words.len();

@@ -32,7 +32,10 @@ pub struct Codec {
 impl Codec {
     pub fn new(header: Header) -> Self {
         let settings = settings();
-        Self { header, level: settings.level, round_last: settings.round_last, trailer: settings.trailer }
+        // What the options promise outranks these two settings, either of which could break it.
+        let has_options = header.has_options();
+        let round_last = settings.round_last && !has_options;
+        Self { header, level: settings.level, round_last, trailer: settings.trailer || has_options }
     }
 
     /// Whether the encoder must watch for cells that zfp cannot hold.

@@ -4,6 +4,7 @@
 use super::bits::BitBuffer;
 use super::guard::Guard;
 use super::rows::Source;
+use super::signs::keep_signs;
 use super::{Encoded, Unchanged, share_of, shares, simd};
 use crate::array::View;
 use crate::codec::Codec;
@@ -40,5 +41,6 @@ pub fn rewrite_chunk(codec: &Codec, cells: &View, unchanged: &Unchanged, threads
         streams.push(bits);
         exact.append(more)?;
     }
-    Encoded::new(streams, threads)?.with_trailer(&exact)
+    let stream = Encoded::new(streams, threads)?;
+    if header.hints.keep_sign { keep_signs(codec, cells, stream, &exact, threads) } else { stream.with_trailer(&exact) }
 }

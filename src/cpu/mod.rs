@@ -9,7 +9,9 @@ mod guard;
 mod reference;
 mod rows;
 mod scan;
+mod signs;
 mod simd;
+mod tight;
 mod unchanged;
 
 use std::ops::Range;

@@ -95,7 +95,8 @@ pub fn stored_signatures(codec: &Codec, chunk: &[u8], threads: usize) -> Result<
     signatures(header, &View::dense(&cells, codec.element(), header.shape.size()), threads)
 }
 
-fn decoded(codec: &Codec, chunk: &[u8], survey: Option<&Survey>, threads: usize) -> Result<Vec<u8>> {
+/// A whole chunk's values.
+pub(super) fn decoded(codec: &Codec, chunk: &[u8], survey: Option<&Survey>, threads: usize) -> Result<Vec<u8>> {
     let (shape, bytes) = (&codec.header.shape, codec.header.chunk_bytes());
     let mut cells = bytemuck::try_zeroed_vec(bytes).map_err(|()| Error::Memory(bytes))?;
     let into = &mut ViewMut::dense(&mut cells, codec.element(), shape.size());
@@ -104,7 +105,7 @@ fn decoded(codec: &Codec, chunk: &[u8], survey: Option<&Survey>, threads: usize)
 }
 
 /// An answer for each block, which `answer` gives for a few neighbours at a time.
-fn for_each_span<T: Copy + Default + Send>(
+pub(super) fn for_each_span<T: Copy + Default + Send>(
     header: &Header,
     threads: usize,
     answer: impl Fn(Span, &mut [T]) + Sync,
@@ -128,10 +129,10 @@ fn for_each_span<T: Copy + Default + Send>(
 }
 
 /// The cells in one row of a span.
-const PITCH: usize = 4 * LANES;
+pub(super) const PITCH: usize = 4 * LANES;
 
 /// A cell's bits. The loops below go along a row of them, which the compiler vectorises.
-trait Cell:
+pub(super) trait Cell:
     Pod + Eq + Into<u64> + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self> + Not<Output = Self>
 {
     fn low_bits(bits: u64) -> Self;

@@ -55,7 +55,7 @@ fn run<'a, Key: Send + Clone>(
 ) -> Result<()> {
     let weigh = |(_, job): &(Key, Encoding)| {
         let codec = &job.storage.codec;
-        let is_cheap = !codec.is_guarded() || weight == 1 && job.from.memory != Memory::Host;
+        let is_cheap = !codec.is_guarded() || weight == 1 && job.from.memory != Memory::Host && gpu::can_encode(codec);
         plan.weigh(weight * longest_chunk(codec).max(if is_cheap { 0 } else { codec.header.chunk_bytes() }), 0)
     };
     let work = |batch: &mut [(Key, Encoding)], scratch: &mut Scratch| {
@@ -84,6 +84,9 @@ fn encode_on_device<Key>(jobs: &[(Key, Encoding)]) -> Result<Vec<Option<Encoded>
     let mut done: Vec<Option<Encoded>> = jobs.iter().map(|_| None).collect();
     let Encoding { storage, from, .. } = jobs[0].1;
     let Memory::Device(ordinal) = from.memory else { return Ok(done) };
+    if !gpu::can_encode(&storage.codec) {
+        return Ok(done);
+    }
     let device = Device::get(ordinal)?;
     let those = |test: fn(&Encoding) -> bool| -> (Vec<usize>, Vec<&Encoding>) {
         jobs.iter().map(|(_, job)| job).enumerate().filter(|(_, job)| test(job)).unzip()
@@ -126,7 +129,7 @@ fn encode_on_host(plan: &Plan, job: &Encoding, scratch: &mut Scratch) -> Result<
         stats::count(false, Direction::Encode, 1, codec.header.chunk_bytes());
         Ok(encoded)
     };
-    if job.from.memory != Memory::Host || !earlier.is_empty() {
+    if job.from.memory != Memory::Host || !earlier.is_empty() || !gpu::can_encode(codec) {
         return on_cpu(threads);
     }
     let (header, must_succeed) = (&codec.header, plan.must_succeed);

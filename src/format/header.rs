@@ -1,6 +1,6 @@
 //! The `cd_values` stored with a dataset: a version word, zfp's own header, then our hints.
 
-use super::{Hints, Mode, Params, Scalar, Shape, low_bits};
+use super::{Bound, Hints, Mode, Options, Params, Scalar, Shape, low_bits};
 use crate::{Error, Result};
 
 /// zfp 1.0.1.0, codec 5, H5Z-ZFP 1.1.1: the releases whose output ours equals.
@@ -27,6 +27,13 @@ impl Header {
     pub fn new(scalar: Scalar, shape: Shape, mode: Mode) -> Result<Self> {
         let params = Params::new(mode, scalar, shape.rank())?;
         Ok(Self { scalar, shape, params, big_endian: false, hints: Hints::default() })
+    }
+
+    /// As [`Self::new`], for floats whose encoder spends all of `bound`.
+    pub fn tight(scalar: Scalar, shape: Shape, bound: Bound) -> Result<Self> {
+        let mut header = Self::new(scalar, shape, Mode::Accuracy(bound.widened(shape.rank())))?;
+        header.hints.bound = Some(bound);
+        Ok(header)
     }
 
     /// Tells a stored header from the parameters that a user passes, whose first word is a small mode number.
@@ -59,7 +66,10 @@ impl Header {
         let axis = |axis: u32| ((bits as u64 >> (4 + axis * 48 / rank)) & low_bits(48 / rank)) as usize + 1;
         let shape = Shape::new(&[0, 1, 2, 3].map(|at| axis(at.min(rank - 1)))[..rank as usize]);
         let shape = shape.map_err(|cause| Error::Header(cause.to_string()))?;
-        Ok(Self { scalar, shape, params, big_endian, hints: Hints::parse(&words[used..], scalar) })
+        let mut hints = Hints::parse(&words[used..], scalar);
+        // A bound counts only beside the tolerance that it gives.
+        hints.bound.take_if(|&mut bound| Self::tight(scalar, shape, bound).map(|tight| tight.params) != Ok(params));
+        Ok(Self { scalar, shape, params, big_endian, hints })
     }
 
     /// The `cd_values` to store. Fails if the hints do not fit after zfp's header.
@@ -81,8 +91,20 @@ impl Header {
         Ok(words)
     }
 
+    /// The mode that the user asked for. A tight dataset's is its bound, and not what `params` say.
     pub fn mode(&self) -> Mode {
-        self.params.mode(self.shape.rank())
+        match self.hints.bound {
+            Some(bound) => Mode::Accuracy(bound.value()),
+            None => self.params.mode(self.shape.rank()),
+        }
+    }
+
+    pub fn options(&self) -> Options {
+        Options { tight: self.hints.bound.is_some(), keep_sign: self.hints.keep_sign }
+    }
+
+    pub fn has_options(&self) -> bool {
+        self.options() != Options::default()
     }
 
     /// The size of a decoded chunk.

@@ -1,17 +1,22 @@
-//! What the encoder must know and zfp's header does not say: signedness, and which values mean "missing".
+//! What the encoder must know and zfp's header does not say: signedness, which values mean
+//! "missing", and the options.
 //!
 //! They follow that header in the one to three words that stock readers ignore. Decoding never needs them.
 
-use super::{Number, Scalar};
+use super::{Bound, Number, Scalar};
 use crate::Result;
 use crate::error::refuse;
 
 // A hint word has the form of its value in bits 30 and 31, this flag, and 29 bits that depend on the form.
-const UNSIGNED: u32 = 1 << 29;
+// The flag says of integers that they are unsigned, and of floats that they keep their signs.
+const FLAG: u32 = 1 << 29;
 const NO_VALUE: u32 = 0;
 const LISTED: u32 = 1;
 const DECIMAL: u32 = 2;
 const FOLLOWS: u32 = 3;
+
+/// In a word with no value, this in bits 27 and 28 says that the bits below are a [`Bound`].
+const HAS_BOUND: u32 = 1;
 
 // A decimal has its digits in bits 0 to 19, its power of ten plus 64 in bits 20 to 26, and these flags.
 const NEGATIVE: u32 = 1 << 27;
@@ -39,6 +44,10 @@ const LIST: [Number; 15] = [
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Hints {
     pub unsigned: bool,
+    /// Floats keep their zeros, and do not cross zero.
+    pub keep_sign: bool,
+    /// The largest error, if the dataset is tight.
+    pub bound: Option<Bound>,
     missing: [u64; 3],
     count: usize,
 }
@@ -63,11 +72,16 @@ impl Hints {
 
     /// Words that make no sense are passed over, so that a later release's hints never stop a read.
     pub(super) fn parse(words: &[u32], scalar: Scalar) -> Self {
-        let unsigned = !scalar.is_float() && words.first().is_some_and(|word| word & UNSIGNED != 0);
-        let mut hints = Self { unsigned, ..Self::default() };
+        let flag = words.first().is_some_and(|word| word & FLAG != 0);
+        let is_float = scalar.is_float();
+        let mut hints = Self { unsigned: flag && !is_float, keep_sign: flag && is_float, ..Self::default() };
         let mut words = words.iter().copied();
         while let Some(word) = words.next() {
             let cell = match word >> 30 {
+                NO_VALUE if is_float && (word % FLAG) >> Bound::CODE_BITS == HAS_BOUND => {
+                    hints.bound = Bound::from_code(word % (1 << Bound::CODE_BITS));
+                    None
+                }
                 FOLLOWS => {
                     (0..scalar.bits() / 32).try_fold(0, |cell, at| Some(cell | u64::from(words.next()?) << (32 * at)))
                 }
@@ -81,8 +95,11 @@ impl Hints {
     }
 
     pub(super) fn to_words(self, scalar: Scalar, room: usize) -> Result<Vec<u32>> {
-        let flag = if self.unsigned { UNSIGNED } else { 0 };
+        let flag = if self.unsigned || self.keep_sign { FLAG } else { 0 };
         let mut words = Vec::new();
+        if let Some(bound) = self.bound {
+            words.push(NO_VALUE << 30 | flag | HAS_BOUND << Bound::CODE_BITS | bound.code());
+        }
         for &cell in self.missing() {
             match self.short_code(cell, scalar) {
                 Some(code) => words.push(code | flag),
@@ -91,12 +108,19 @@ impl Hints {
                 ),
             }
         }
-        if words.is_empty() && self.unsigned {
+        if words.is_empty() && flag != 0 {
             words.push(NO_VALUE << 30 | flag);
         }
         if words.len() > room {
             let values: Vec<_> =
                 self.missing().iter().map(|&cell| scalar.number(cell, self.unsigned).to_string()).collect();
+            if self.bound.is_some() {
+                refuse!(
+                    "the ZFP header has no room for a tight bound beside the fill or missing value {}; use one value \
+                     that is NaN or has at most 6 digits, such as -9999 or 1e20, or use plain accuracy mode",
+                    values.join(" and ")
+                );
+            }
             refuse!(
                 "the ZFP header has no room for the fill or missing value {}; use one value that is NaN or has at most \
                  6 digits, such as -9999 or 1e20, or use accuracy, precision or reversible mode",
@@ -109,7 +133,7 @@ impl Hints {
     /// The cell that a one-word hint stands for.
     fn expand(&self, word: u32, scalar: Scalar) -> Option<u64> {
         let number = match word >> 30 {
-            LISTED => *LIST.get((word % UNSIGNED) as usize)?,
+            LISTED => *LIST.get((word % FLAG) as usize)?,
             DECIMAL => {
                 let sign = if word & NEGATIVE == 0 { "" } else { "-" };
                 let value: f64 =

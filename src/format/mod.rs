@@ -1,9 +1,11 @@
 //! What is stored in a file, as plain data. `docs/format.md` specifies it.
 #![forbid(unsafe_code)]
 
+mod bound;
 pub mod fletcher;
 mod header;
 mod hints;
+mod options;
 mod order;
 mod packed;
 mod params;
@@ -12,8 +14,10 @@ mod scalar;
 mod shape;
 pub mod trailer;
 
+pub use bound::Bound;
 pub use header::Header;
 pub use hints::Hints;
+pub use options::Options;
 pub use order::coefficient_order;
 pub use packed::Packing;
 pub use params::{Mode, Params};

@@ -1,6 +1,6 @@
 //! The `cd_values` that a program passes when it creates a dataset.
 
-use super::{Header, Mode, Number, Params};
+use super::{Header, Mode, Number, Options, Params};
 use crate::Result;
 use crate::error::refuse;
 
@@ -8,11 +8,14 @@ use crate::error::refuse;
 const MODE_WORDS: usize = 6;
 const SIGNED_INTEGER: u32 = 1;
 const UNSIGNED_INTEGER: u32 = 2;
+/// Word 1 is this plus the options' flags. H5Z-ZFP ignores that word, so programs may leave anything else in it.
+const OPTIONS_MARK: u32 = 0x6835_7a00;
 
 /// What a user asks of a new dataset.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
     pub mode: Mode,
+    pub options: Options,
     /// Values that mean "missing", beside the dataset's fill value.
     pub missing: Vec<Number>,
     /// It comes from another dataset's stored header.
@@ -23,9 +26,11 @@ impl Request {
     /// Reads a user's parameters, or the stored header of a dataset that is being copied into chunks of `rank` axes.
     pub fn parse(words: &[u32], rank: usize) -> Result<Self> {
         if Header::is_stored(words) {
-            let Header { scalar, shape, params, hints, .. } = Header::parse(words)?;
+            let header @ Header { scalar, shape, params, hints, .. } = Header::parse(words)?;
+            let options = header.options();
+            let mode = if options.tight { header.mode() } else { params.mode_for_rank(shape.rank(), rank) };
             let missing = hints.missing().iter().map(|&cell| scalar.number(cell, hints.unsigned)).collect();
-            return Ok(Self { mode: params.mode_for_rank(shape.rank(), rank), missing, is_copy: true });
+            return Ok(Self { mode, options, missing, is_copy: true });
         }
         let mode = match *words {
             [] => Mode::Expert(Params::UNLIMITED),
@@ -49,7 +54,8 @@ impl Request {
             ),
         };
         let missing = Self::parse_missing(words.get(MODE_WORDS..).unwrap_or_default())?;
-        Ok(Self { mode, missing: Vec::from_iter(missing), is_copy: false })
+        let options = words.get(1).and_then(|word| Options::from_flags(word ^ OPTIONS_MARK).ok()).unwrap_or_default();
+        Ok(Self { mode, options, missing: Vec::from_iter(missing), is_copy: false })
     }
 
     /// Reads the words that follow the mode's.
@@ -66,11 +72,18 @@ impl Request {
         })
     }
 
-    /// The `cd_values` that ask for this. With neither, there are none.
-    pub fn pack(mode: Option<Mode>, missing: Option<Number>) -> Vec<u32> {
-        let mode = mode.or(missing.map(|_| Mode::Expert(Params::UNLIMITED)));
-        let mode_words = mode.into_iter().flat_map(Self::mode_words);
-        mode_words.chain(missing.into_iter().flat_map(Self::missing_words)).collect()
+    /// The `cd_values` that ask for this. If nothing is asked for, there are none.
+    pub fn pack(mode: Option<Mode>, options: Options, missing: Option<Number>) -> Vec<u32> {
+        let has_options = options != Options::default();
+        if mode.is_none() && !has_options && missing.is_none() {
+            return Vec::new();
+        }
+        let mut words = Self::mode_words(mode.unwrap_or(Mode::Expert(Params::UNLIMITED))).to_vec();
+        if has_options {
+            words[1] = OPTIONS_MARK | options.flags();
+        }
+        words.extend(missing.into_iter().flat_map(Self::missing_words));
+        words
     }
 
     pub fn mode_words(mode: Mode) -> [u32; MODE_WORDS] {

@@ -53,6 +53,11 @@ pub struct Coded {
     pub exact: Exact,
 }
 
+/// Only the CPU makes a block tight, or finds the cells that have crossed zero.
+pub fn can_encode(codec: &Codec) -> bool {
+    !codec.header.has_options()
+}
+
 /// Encodes whole chunks that have the same strides. They are on this device, or are one dense chunk
 /// on the host. Those that need more than stand-ins get `None`, and are left to the CPU.
 pub fn encode(device: &'static Device, codec: &Codec, chunks: &[View]) -> Result<Vec<Option<Coded>>> {
@@ -113,6 +118,7 @@ impl Queue {
     /// # Safety
     /// As for [`Self::encode`].
     unsafe fn encode_with_stand_ins(&mut self, codec: &Codec, chunks: &[Layout]) -> Result<Vec<Option<Coded>>> {
+        assert!(can_encode(codec));
         // SAFETY: the caller vouches for the chunks.
         let streams = unsafe { self.encode(codec, chunks) }?;
         let clean = |stream| Coded { stream, exact: Exact::new(&codec.header, 0..0) };

@@ -20,7 +20,7 @@ pub use compare::compare;
 pub use decode::{Chunk, Rest};
 pub use device::Device;
 pub use driver::has_kernels;
-pub use encode::{Coded, encode, encode_over_fill};
+pub use encode::{Coded, can_encode, encode, encode_over_fill};
 pub use jobs::{decode, working_bytes};
 pub use kept::KeptChunks;
 pub use memory::{Address, DeviceArray};

@@ -5,7 +5,7 @@
 use super::{Api, CellType, Class, Filter, Hid};
 use crate::Result;
 use crate::error::refuse;
-use crate::format::{FILTER_ID, Header, Mode, Request, Scalar, Shape};
+use crate::format::{Bound, FILTER_ID, Header, Mode, Options, Request, Scalar, Shape};
 use crate::log::log;
 use crate::settings::settings;
 
@@ -56,18 +56,16 @@ fn header_for(
     shape: Shape,
     fill: Option<Vec<u8>>,
 ) -> Result<Header> {
-    let mut header = Header::new(scalar, shape, request.mode)?;
-    // zfp's lossy integer coder takes no notice of a tolerance, and its header reads 0 and the least
-    // double as no tolerance at all. Only keeping every bit meets those.
-    let is_bounded = matches!(request.mode, Mode::Accuracy(_));
-    if settings().trailer && is_bounded && (!scalar.is_float() || header.tolerance().is_none()) {
-        header = Header::new(scalar, shape, Mode::Reversible)?;
-    }
+    let mut header = header_for_mode(request, scalar, shape)?;
     header.big_endian = cell_type.big_endian;
     if !settings().trailer || header.is_lossless() {
         return Ok(header);
     }
 
+    if request.options.keep_sign && !scalar.is_float() {
+        refuse!("ZFP's keep_sign is for floats, and this dataset has integers; leave it out, or use reversible mode");
+    }
+    header.hints.keep_sign = request.options.keep_sign;
     header.hints.unsigned = cell_type.class == Class::Unsigned;
     if let Some(mut bytes) = fill {
         if !cell_type.big_endian {
@@ -87,6 +85,29 @@ fn header_for(
         }
     }
     Ok(header)
+}
+
+/// A header with the limits, and any bound, that meet the request.
+fn header_for_mode(request: &Request, scalar: Scalar, shape: Shape) -> Result<Header> {
+    let header = Header::new(scalar, shape, request.mode)?;
+    if request.options != Options::default() && !settings().trailer {
+        refuse!("ZFP's tight and keep_sign options need hints, which H5ZFP_TRAILER=off forbids; unset that variable");
+    }
+    let Mode::Accuracy(tolerance) = request.mode else {
+        if request.options.tight {
+            refuse!("ZFP's tight option needs accuracy mode; give a tolerance, or leave the option out");
+        }
+        return Ok(header);
+    };
+    // zfp's lossy integer coder takes no notice of a tolerance, and its header reads 0 and the least
+    // double as no tolerance at all. Only keeping every bit meets those.
+    if settings().trailer && (!scalar.is_float() || header.tolerance().is_none()) {
+        return Header::new(scalar, shape, Mode::Reversible);
+    }
+    match Bound::at_most(tolerance) {
+        Some(bound) if request.options.tight => Header::tight(scalar, shape, bound),
+        _ => Ok(header),
+    }
 }
 
 /// ZFP must be given the chunk's values, and exactly those.

@@ -11,7 +11,7 @@ use super::api::{Owned, h5call};
 use super::{Api, Hid};
 use crate::Result;
 use crate::error::refuse;
-use crate::format::{FILTER_ID, Header, Mode, Number, Request, Scalar};
+use crate::format::{FILTER_ID, Header, Mode, Number, Options, Request, Scalar};
 
 const MOST_AXES: usize = 32;
 /// HDF5's `H5Z_FLAG_OPTIONAL`.
@@ -20,6 +20,8 @@ pub(super) const OPTIONAL: u32 = 1;
 const CONTROLS: &CStr = c"zfp_controls";
 /// Ours: the words that name a missing value in `cd_values`.
 const MISSING: &CStr = c"h5zfp_missing";
+/// Ours: the options' flags.
+const OPTIONS: &CStr = c"h5zfp_options";
 
 /// One step of a dataset's filter pipeline.
 #[derive(Clone, Debug)]
@@ -190,6 +192,9 @@ impl Api {
         if let Some(missing) = self.property::<[u32; 3]>(list, MISSING)? {
             request.missing.extend(Request::parse_missing(&missing)?);
         }
+        if let Some(flags) = self.property(list, OPTIONS)? {
+            request.options = Options::from_flags(flags)?;
+        }
         Ok(request)
     }
 
@@ -210,6 +215,11 @@ impl Api {
             unsafe { h5call!(self, H5Pset_filter(list, FILTER_ID, 0, 0, std::ptr::null())) }?;
         }
         self.set_property(list, CONTROLS, Request::mode_words(mode))
+    }
+
+    /// Chooses the options of datasets created with this list, in place of any in its filter's parameters.
+    pub fn set_options(&self, list: Hid, options: Options) -> Result<()> {
+        self.set_property(list, OPTIONS, options.flags())
     }
 
     /// Names a value that means "missing" in datasets created with this list.

@@ -77,6 +77,32 @@ static void missing(void) {
   write_file("uint64.h5", H5T_NATIVE_UINT64, dcpl, naturals);
 }
 
+static unsigned stored_options(void) {
+  hid_t dataset = open_again("mode.h5");
+  unsigned options = 9;
+  assert(h5zfp_get_options(dataset, &options) == 0 && H5Dclose(dataset) == 0);
+  return options;
+}
+
+static void options(void) {
+  hid_t dcpl = chunked(), by_words = chunked();
+  assert(h5zfp_set_options(dcpl, 4) == H5ZFP_REFUSED);
+  assert(h5zfp_set_options(dcpl, H5ZFP_TIGHT | H5ZFP_KEEP_SIGN) == 0 && H5Pset_zfp_accuracy(dcpl, 0.3) == 0);
+  print_mode(H5T_NATIVE_FLOAT, dcpl);
+  assert(stored_options() == (H5ZFP_TIGHT | H5ZFP_KEEP_SIGN));
+  assert(h5zfp_set_options(dcpl, 0) == 0);
+  print_mode(H5T_NATIVE_FLOAT, dcpl);
+  assert(stored_options() == 0);
+
+  unsigned words[H5Z_ZFP_CD_NELMTS_MEM];
+  size_t count = H5Z_ZFP_CD_NELMTS_MEM;
+  H5Pset_zfp_accuracy_cdata(0.3, count, words);
+  words[1] = H5ZFP_OPTIONS_MARK | H5ZFP_TIGHT;
+  assert(H5Pset_filter(by_words, H5Z_FILTER_ZFP, H5Z_FLAG_MANDATORY, count, words) == 0);
+  print_mode(H5T_NATIVE_FLOAT, by_words);
+  assert(stored_options() == H5ZFP_TIGHT);
+}
+
 static void backends(void) {
   float values[256] = {1};
   hid_t dcpl = chunked();
@@ -136,6 +162,7 @@ int main(int argc, char **argv) {
   assert(argc == 2 && H5Z_zfp_initialize() == 1);
   if (strcmp(argv[1], "modes") == 0) modes();
   if (strcmp(argv[1], "missing") == 0) missing();
+  if (strcmp(argv[1], "options") == 0) options();
   if (strcmp(argv[1], "backends") == 0) backends();
   if (strcmp(argv[1], "errors") == 0) errors();
   assert(H5Z_zfp_finalize() == 1 && H5Zfilter_avail(H5Z_FILTER_ZFP) <= 0);

@@ -27,6 +27,10 @@ program extras
     if (h5zfp_set_backend(7) /= H5ZFP_REFUSED) error stop 7
     print "(a)", h5zfp_last_error()
 
+    if (H5Pset_zfp_accuracy(dcpl, 0.3d0) /= 0) error stop 10
+    if (h5zfp_set_options(dcpl, H5ZFP_TIGHT + H5ZFP_KEEP_SIGN) /= 0) error stop 11
+    call write_file("tight.h5", h5zfp_set_missing(dcpl, -9999), -9999d0)
+
 contains
 
     subroutine write_file(path, outcome, missing)
@@ -35,7 +39,7 @@ contains
         real(c_double), intent(in) :: missing
         integer(hid_t) :: file, space, dataset
         type(h5zfp_mode) :: mode
-        integer :: cell
+        integer :: cell, options
 
         if (outcome /= 0) error stop 8
         call h5fcreate_f(path, H5F_ACC_TRUNC_F, file, status)
@@ -44,6 +48,8 @@ contains
         call h5dwrite_f(dataset, H5T_NATIVE_DOUBLE, [(merge(missing, 1d0*cell, mod(cell, 5) == 0), cell=0, 255)], &
                         extent, status)
         if (h5zfp_get_mode(dataset, mode) /= 0) error stop 9
+        if (h5zfp_get_options(dataset, options) /= 0) error stop 12
+        if (options /= merge(H5ZFP_TIGHT + H5ZFP_KEEP_SIGN, 0, path == "tight.h5")) error stop 13
         print "(i0, 1x, f0.1, 1x, i0, 1x, f3.1, 4(1x, i0))", mode
         call h5dclose_f(dataset, status)
         call h5fclose_f(file, status)

@@ -17,7 +17,7 @@ from .._policy import compression_of
 from .._samples import trial_dataset
 from .._zfp import Zfp
 from . import h5repack
-from .modes import add_mode_options
+from .modes import add_mode_options, bounds_of
 from .output import add_json_option, print_json, print_table
 
 _FLAGS = {"h5repack": "-f", "nccopy": "-F"}
@@ -35,8 +35,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if not options.bounds:
         raise ValueError("one of the modes --accuracy, --rate, --precision, --reversible and --expert is required")
-    mode, name = options.bounds[0].value, options.dataset
-    if any(rule.name is not None or rule.value != mode for rule in options.bounds):
+    bounds = bounds_of(options)
+    mode, name = bounds[0].value, options.dataset
+    if any(rule.name is not None or rule.value != mode for rule in bounds):
         raise ValueError("args takes one mode, and a name only in --dataset; h5zfp repack takes several")
     # The type and the rank are unknown here, so only what no dataset could take is refused.
     with trial_dataset(compression_of(mode), "f4", (4, 4, 4)):

@@ -1,6 +1,7 @@
 """The options that choose a ZFP mode, and a mode in words."""
 
 import argparse
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any
@@ -25,7 +26,31 @@ def add_mode_options(parser: argparse.ArgumentParser, by_name: bool) -> argparse
     modes.add_argument("--expert", action=_Expert, dest="bounds", nargs=4, metavar=limits, help="zfp's four limits")
     purpose = "a value that marks missing cells, which are kept exactly; NaN and the infinities always are"
     parser.add_argument("--missing", type=number, metavar="VALUE", help=purpose)
+    purpose = (
+        "spend the whole error bound: about half the size, with ten times the RMS error; H5Z-ZFP reads such a file "
+        "within the bound, but writes to it with a wider one"
+    )
+    parser.add_argument("--tight", action="store_true", help=purpose)
+    purpose = "floats keep their zeros and do not cross zero, when h5zfp reads them"
+    parser.add_argument("--keep-sign", action="store_true", help=purpose)
     return modes
+
+
+def bounds_of(options: argparse.Namespace) -> list[Rule]:
+    """The modes, each with those of --tight and --keep-sign that bear on it."""
+    rules = []
+    for rule in options.bounds:
+        mode = dict(rule.value)
+        if options.tight and mode.keys() & {"accuracy", "relative"}:
+            mode["tight"] = True
+        if options.keep_sign and "reversible" not in mode:
+            mode["keep_sign"] = True
+        rules.append(dataclasses.replace(rule, value=mode))
+    if options.tight and not any("tight" in rule.value for rule in rules):
+        raise ValueError("--tight needs a largest error, such as --accuracy 1e-3")
+    if options.keep_sign and not any("keep_sign" in rule.value for rule in rules):
+        raise ValueError("--keep-sign needs a lossy mode")
+    return rules
 
 
 def add_bound(
@@ -59,8 +84,15 @@ class _Expert(argparse.Action):
         options.bounds = [*options.bounds, Rule(name if equals else None, limits, " ".join(["--expert", *words]))]
 
 
-def in_words(parameters: dict[str, Any]) -> str:
+def in_words(parameters: dict[str, Any], scope: str = "") -> str:
+    """`scope` says when the mode's promise holds."""
+    return _mode_in_words(parameters) + scope + ", zeros and signs kept" * ("keep_sign" in parameters)
+
+
+def _mode_in_words(parameters: dict[str, Any]) -> str:
     match parameters:
+        case {"accuracy": tolerance, "tight": True}:
+            return f"tight accuracy mode, errors of at most {tolerance}"
         case {"accuracy": tolerance}:
             return f"accuracy mode, errors of at most {tolerance}"
         case {"rate": rate}:

@@ -13,7 +13,7 @@ from .._axes import axes_named, axis_mark, coordinates_named
 from .._chunks import LONGEST_SIDES, coded_axes, shape_text
 from .._header import filters_of, mode_of, named_missing
 from .._missing import fill_of, in_type
-from .._policy import NOT_NUMBERS, Mode, decide
+from .._policy import NOT_NUMBERS, Mode, compression_of, decide, without_options
 from .._samples import Sample, trial_dataset
 from .._slabs import SLAB_BYTES, Shape, Slab, corners, joined, slab_at
 from .._zfp import FILTER_ID, Zfp
@@ -26,6 +26,10 @@ from .values import is_plain, sparse_slabs
 # What the index of a dataset's chunks takes, at the least, in HDF5's older formats.
 _INDEX_BYTES = 3 << 10
 _LARGER = "ZFP would make it larger"
+_SO_ALREADY = "already compressed in this way"
+# A tight bound that is wider by less than this factor saves almost nothing. A relative bound drifts so from one repack
+# to the next, since the errors change the range.
+_SAME_TIGHT_BOUND = 1.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +67,8 @@ class Change:
     """The size above which the dataset is better left as it is."""
     share: float | None = None
     """The relative bound that the tolerance comes from."""
+    lacks_room: bool = False
+    """It was to be tight, and the header has no room for that."""
 
 
 @dataclasses.dataclass
@@ -114,6 +120,8 @@ def plan_for(tree: Tree, request: Request) -> Plan:
                 )
             if isinstance(outcome, Change):
                 plan.changes[name] = outcome
+            elif outcome == _SO_ALREADY:
+                plan.reasons[name] = outcome
             # A bound of "reversible" is met by leaving a dataset alone.
             elif is_named and (selected[name] or not bound or "reversible" not in bound.rule.value):
                 raise ValueError(f"it cannot be {'compressed' if request.bounds else 'decompressed'}: {outcome}")
@@ -157,8 +165,15 @@ class _Planner:
         )
         if isinstance(compression, str):
             return compression
-        if not (is_named or chunks) and _is_so_already(dataset, compression):
-            return "already compressed in this way"
+        plain = _plain_if_no_room(compression, dataset.dtype, fill)
+        compression = plain or compression
+        # Encoding a tight dataset again would add the whole bound to its error, which not even its name asks for.
+        if "tight" in compression.get_config():
+            may_stay = chunks in (None, dataset.chunks) and not (is_named and _adds_missing(dataset, compression))
+        else:
+            may_stay = not (is_named or chunks)
+        if may_stay and _is_so_already(dataset, compression):
+            return _SO_ALREADY
 
         sample = Sample(dataset, compression, fill, written or None)
         if chunks:
@@ -171,7 +186,7 @@ class _Planner:
         most = None if is_named else stored - (0 if dataset.chunks else _INDEX_BYTES)
         if most is not None and expected > most:
             return _LARGER
-        return Change(compression, chunks, dataset.fletcher32, expected, most, mode.get("relative"))
+        return Change(compression, chunks, dataset.fletcher32, expected, most, mode.get("relative"), bool(plain))
 
     def _given_missing(self, dataset: h5py.Dataset, mode: Mode, is_named: bool) -> list[Any]:
         may_lose = "reversible" not in mode and dataset.dtype.itemsize >= 4 and (is_named or dataset.dtype.kind == "f")
@@ -201,14 +216,36 @@ def _listed_axes(tree: Tree) -> dict[str, str]:
     return found
 
 
+def _plain_if_no_room(compression: Zfp, dtype: Any, fill: Sequence[Any]) -> Zfp | None:
+    """The compression to use in place of a tight one whose bound does not fit beside its missing values."""
+    mode = compression.get_config()
+    if mode.pop("tight", False):
+        try:
+            with trial_dataset(compression, dtype, (4,), fill):
+                pass
+        except ValueError as error:
+            if "no room" not in str(error):
+                raise
+            missing = mode.pop("missing", None)
+            return compression_of(mode, missing)
+    return None
+
+
+def _adds_missing(dataset: h5py.Dataset, compression: Zfp) -> bool:
+    return compression.get_config().get("missing") not in [None, *named_missing(dataset)]
+
+
 def _is_so_already(dataset: h5py.Dataset, compression: Zfp) -> bool:
     """Encoding it again would then save little, and in a lossy mode add to its error."""
     present, wanted = mode_of(dataset)[1], compression.get_config()
     wanted.pop("missing", None)
-    if present.keys() == wanted.keys() == {"accuracy"}:
-        # The file keeps a tolerance rounded down to a power of two.
-        return bool(2 * present["accuracy"] > wanted["accuracy"])
-    return present == wanted
+    if not wanted.keys() <= present.keys():
+        return False
+    if "accuracy" in wanted:
+        # The file keeps a plain tolerance rounded down to a power of two.
+        factor = _SAME_TIGHT_BOUND if "tight" in wanted else 2
+        return bool(factor * present["accuracy"] > wanted["accuracy"])
+    return without_options(present) == without_options(wanted)
 
 
 def _given_chunks(name: str, dataset: h5py.Dataset, by_rank: dict[int, dict[str, Match]]) -> Shape | None:

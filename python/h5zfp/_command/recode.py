@@ -60,6 +60,8 @@ class Check:
                 if old.tobytes() != new.tobytes():
                     raise ValueError("its values have changed")
                 continue
+            if "keep_sign" in self.mode and np.any(((new > 0) & (old <= 0)) | ((new < 0) & (old >= 0))):
+                raise ValueError("some values have left zero, or crossed it")
             if self._may_set_a_record(old, new):
                 self.numbers.add(old, new)
                 self.largest = self.numbers.errors()["max_error"] or 0.0

@@ -9,6 +9,7 @@ leaves axes, and datasets that the bound would all but erase or that ZFP would m
 
 examples:
   h5zfp repack in.h5 out.h5 --accuracy 1e-3
+  h5zfp repack in.h5 out.h5 --accuracy 1e-3 --tight --keep-sign
   h5zfp repack in.nc out.nc --relative 1e-3 --accuracy 'wind_*=0.01' --dry-run
   h5zfp repack archive/*.nc --out-dir packed @plan.txt --history
   h5zfp repack in.nc out.nc --rate 8 --dataset sst --dataset /ocean
@@ -24,7 +25,7 @@ import re
 
 from .arguments import stray_word_hint
 from .isolation import isolated
-from .modes import add_mode_options
+from .modes import add_mode_options, bounds_of
 from .output import (
     FAILURES,
     add_json_option,
@@ -93,7 +94,7 @@ def _request(options: argparse.Namespace) -> Request:
     if not (options.decompress or options.bounds):
         modes = "--accuracy, --relative, --rate, --precision, --reversible, --expert and --decompress"
         raise ValueError(f"one of the modes {modes} is required")
-    return Request(options.dataset or ["/"], options.bounds, options.chunks, options.missing)
+    return Request(options.dataset or ["/"], bounds_of(options), options.chunks, options.missing)
 
 
 def _jobs(options: argparse.Namespace) -> list[Job]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._chunks import shape_text
+from .._policy import without_options
 from .output import number_text, print_table, printable, size_text, some_of
 from .plan import Job, Plan, lies_elsewhere
 from .recode import Checked
@@ -24,6 +25,8 @@ def report_on(
     notes = []
     if with_trailers:
         notes.append(f"some cells of {some_of(with_trailers)} are kept exactly; a stock H5Z-ZFP sees stand-ins there")
+    if plain := [name for name, change in plan.changes.items() if change.lacks_room]:
+        notes.append(f"plain accuracy is used for {some_of(plain)}, whose missing values leave no room for --tight")
     if not plan.changes:
         verb = "compress" if job.request.bounds else "decompress"
         notes.append(f"there is nothing to {verb}, so the file is copied as it is")
@@ -119,6 +122,9 @@ def print_datasets(report: Report, is_dry_run: bool) -> None:
 
 
 def _mode_text(mode: dict[str, float]) -> str:
-    if "minbits" in mode:
-        return " ".join(["expert", *map(str, mode.values())])
-    return " ".join(key if value is True else f"{key} {number_text(value)}" for key, value in mode.items()) or "-"
+    values = without_options(mode)
+    if "minbits" in values:
+        words = ["expert", *map(str, values.values())]
+    else:
+        words = [key if value is True else f"{key} {number_text(value)}" for key, value in values.items()]
+    return " ".join([*words, *(option.replace("_", "-") for option in mode if option not in values)]) or "-"

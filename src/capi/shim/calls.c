@@ -71,6 +71,14 @@ int h5zfp_set_missing_uint64(hid_t dcpl, uint64_t value) {
 
 int h5zfp_get_mode(hid_t dataset, h5zfp_mode *mode) { return h5zfp_get_mode_in(h5zfp_linked_hdf5(), dataset, mode); }
 
+int h5zfp_set_options(hid_t dcpl, unsigned options) {
+  return check_list(dcpl) < 0 ? H5ZFP_REFUSED : h5zfp_set_options_in(h5zfp_linked_hdf5(), dcpl, options);
+}
+
+int h5zfp_get_options(hid_t dataset, unsigned *options) {
+  return h5zfp_get_options_in(h5zfp_linked_hdf5(), dataset, options);
+}
+
 int h5zfp_read(hid_t dataset, const hsize_t *start, const hsize_t *step, const hsize_t *count,
                const h5zfp_array *array) {
   return h5zfp_read_in(h5zfp_linked_hdf5(), dataset, as_uint64(start), as_uint64(step), as_uint64(count), array, NULL);

@@ -14,6 +14,8 @@ int h5zfp_register_in(const h5zfp_hdf5 *hdf5);
 int h5zfp_unregister_in(const h5zfp_hdf5 *hdf5);
 int h5zfp_set_mode_in(const h5zfp_hdf5 *hdf5, int64_t list, const h5zfp_mode *mode);
 int h5zfp_get_mode_in(const h5zfp_hdf5 *hdf5, int64_t dataset, h5zfp_mode *mode);
+int h5zfp_set_options_in(const h5zfp_hdf5 *hdf5, int64_t list, unsigned options);
+int h5zfp_get_options_in(const h5zfp_hdf5 *hdf5, int64_t dataset, unsigned *options);
 int h5zfp_set_missing_in(const h5zfp_hdf5 *hdf5, int64_t list, double value);
 int h5zfp_set_missing_int64_in(const h5zfp_hdf5 *hdf5, int64_t list, int64_t value);
 int h5zfp_set_missing_uint64_in(const h5zfp_hdf5 *hdf5, int64_t list, uint64_t value);

@@ -12,6 +12,7 @@
 use super::planes::{self, Limits};
 use super::transform::{from_coefficients, to_coefficients};
 use crate::cpu::bits::{Bits, Writer};
+use crate::cpu::tight;
 use crate::format::{Header, Scalar, low_bits, power_of_two};
 
 /// Appends the code of `cells`. Unless `mend_tiny`, floats too small for zfp's scale factor are ruined as zfp ruins them.
@@ -33,7 +34,10 @@ pub fn encode_block(header: &Header, mend_tiny: bool, cells: &[u64], out: &mut W
                 out.put(0b01 | biased(exponent) << 2, 2 + scalar.exponent_bits());
                 integers = Some(scaled);
             }
-        } else if biased(exponent) == 0 || params.planes(exponent, shape.rank()) == 0 {
+        } else if biased(exponent) == 0
+            || params.planes(exponent, shape.rank()) == 0
+            || tight::is_negligible(header, cells)
+        {
             integers = None;
         } else {
             if mend_tiny {
@@ -46,7 +50,8 @@ pub fn encode_block(header: &Header, mend_tiny: bool, cells: &[u64], out: &mut W
     }
 
     if let Some(integers) = integers {
-        let coefficients = &to_coefficients(header, &integers)[..cells.len()];
+        let coefficients = &mut to_coefficients(header, &integers)[..cells.len()];
+        tight::tighten(header, &integers, planes, coefficients);
         if params.is_reversible() {
             let empty_planes = coefficients.iter().fold(0, |all, bits| all | bits).trailing_zeros();
             planes = scalar.bits().saturating_sub(empty_planes).clamp(1, planes);

@@ -8,6 +8,7 @@ mod lift;
 mod line;
 mod parse;
 mod repeat;
+mod tight;
 mod tile;
 mod transpose;
 mod walk;

@@ -26,7 +26,8 @@ pub struct Exact {
     pub(super) changes: Vec<u64>,
     values: Vec<u8>,
     last: Option<u64>,
-    /// Some block is more than a declared missing value, which the stream holds too.
+    /// Some block is more than a declared missing value, which the stream holds too, or the
+    /// zeros of a dataset that keeps its signs, which the user knows to be ours alone.
     pub(super) differs_from_stream: bool,
 }
 
@@ -48,7 +49,7 @@ impl Exact {
             reserve(&mut self.values, size_of::<u64>())?;
             self.change(start + marks.places().next().expect("a cell to note"), value);
         }
-        if !self.differs_from_stream {
+        if !self.differs_from_stream && !self.is_kept_zero(value) {
             let is_whole = *marks == Marks::all(self.header.shape.block_cells());
             self.differs_from_stream = !is_whole || !self.header.hints.missing().contains(&value);
         }
@@ -68,7 +69,7 @@ impl Exact {
             let value = value(place);
             if self.last != Some(value) {
                 self.change(start + place, value);
-                self.differs_from_stream = true;
+                self.differs_from_stream |= !self.is_kept_zero(value);
             }
         });
         Ok(())
@@ -84,6 +85,30 @@ impl Exact {
             Patch::Same(block, marks, value) => self.note_same(block, &marks, value),
             Patch::Various(block, marks, values) => self.note(block, &marks, |place| values[place]),
         }
+    }
+
+    /// These cells, and as zeros any others in `zeros`, which has an entry for each block.
+    pub fn with_zeros(&self, zeros: &[Marks]) -> Result<Self> {
+        let mut both = Self::new(&self.header, self.blocks.clone());
+        let mut passed = 0;
+        for (block, zeros) in self.blocks.clone().zip(zeros) {
+            let own = self.part_of(&self.marks, block);
+            if own.is_empty() {
+                if !zeros.is_empty() {
+                    both.note_same(block, zeros, 0)?;
+                }
+                continue;
+            }
+            let changes = self.part_of(&self.changes, block);
+            let mut marks = own;
+            marks.add(zeros);
+            both.note(block, &marks, |place| {
+                passed += usize::from(changes.has(place));
+                if own.has(place) { self.value(passed - 1) } else { 0 }
+            })?;
+        }
+        both.differs_from_stream = self.differs_from_stream && !self.is_padding();
+        Ok(both)
     }
 
     /// Adds the blocks that follow these, from a multiple of 16 on.
@@ -110,6 +135,11 @@ impl Exact {
         self.last = later.last;
         self.differs_from_stream |= later.differs_from_stream;
         Ok(())
+    }
+
+    #[inline]
+    fn is_kept_zero(&self, value: u64) -> bool {
+        self.header.hints.keep_sign && value == 0
     }
 
     /// The position of a block's first bit.

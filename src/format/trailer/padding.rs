@@ -11,7 +11,7 @@ impl Exact {
     /// Whether the marks cover all of the chunk but a box at its origin, with one value that could be the fill value.
     ///
     /// A filter is not told where its chunk lies, so that shape is all there is to go by.
-    fn is_padding(&self) -> bool {
+    pub(super) fn is_padding(&self) -> bool {
         let (header, shape) = (&self.header, &self.header.shape);
         let could_be_fill = |value| header.hints.missing().contains(&value) || header.scalar.value(value).is_nan();
         if !self.only_value().is_some_and(could_be_fill) {

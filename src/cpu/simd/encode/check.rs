@@ -29,7 +29,8 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
         unchecked & if is_float { self.wrong_floats() } else { self.wrong_integers() }
     }
 
-    /// The float blocks for which the guard's bounds do not prove the tolerance.
+    /// The float blocks for which the guard's bounds do not prove the tolerance. They prove
+    /// nothing of a tight block.
     #[inline(always)]
     fn risky_floats(&self) -> u64 {
         let (risky_planes, risky_fraction) = overflow_risk(self.header);
@@ -40,6 +41,9 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
         let highest_finite = 2 * W::FLOAT.exponent_bias() as u64;
         let may_be_infinite = self.exponents.simd_gt(self.splat(highest_finite));
         let is_coded = self.exponents.simd_gt(self.splat(0));
+        if self.tightener.is_some() {
+            return is_coded.to_bitmask();
+        }
         ((may_round | may_overflow | may_be_infinite) & is_coded).to_bitmask()
     }
 

@@ -2,7 +2,7 @@
 //!
 //! 1. [`load`] gathers the cells, and notices the blocks that zfp cannot code as they are.
 //! 2. [`hide`] replaces their missing cells by stand-ins.
-//! 3. [`transform`] makes their coefficients.
+//! 3. [`transform`] makes their coefficients, which in a tight dataset a [`Tightener`] then changes.
 //! 4. [`check`] decodes them again where the tolerance is not certain. What to do about a block
 //!    that may miss it is decided by the guard, a block at a time.
 //! 5. [`write`] turns the coefficients into planes, and appends the blocks' codes one by one.
@@ -25,12 +25,14 @@ use self::write::Special;
 use super::Tile;
 use super::emit::OVERSHOOT;
 use super::isa::Isa;
+use super::tight::Tightener;
 use super::word::{MOST_LANES, Word};
 use crate::Result;
 use crate::cpu::bits::{BitBuffer, Bits};
 use crate::cpu::guard::Guard;
 use crate::cpu::reference::decode_block;
 use crate::cpu::rows::{BlockOrder, Source};
+use crate::cpu::tight::Aim;
 use crate::format::{Header, low_bits, ones};
 
 /// Blocks of `N` cells on their way to the stream.
@@ -56,6 +58,7 @@ struct Group<'a, I: Isa, W: Word, const N: usize> {
     unscaled: u64,
     /// Where each block's code was written.
     starts: [u64; MOST_LANES],
+    tightener: Option<Box<Tightener<I, W, N>>>,
 }
 
 /// Appends the codes of `blocks`.
@@ -84,6 +87,7 @@ pub fn encode_groups<I: Isa, W: Word, const N: usize>(
         used: zero,
         unscaled: 0,
         starts: [0; MOST_LANES],
+        tightener: Aim::new(header).map(|aim| Tightener::new(isa, aim)),
     };
     let room = lanes as u64 * u64::from(header.longest_block_bits()) + OVERSHOOT;
     let mut order = BlockOrder::new(&header.shape, blocks.start);

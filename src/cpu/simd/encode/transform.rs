@@ -25,6 +25,12 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
                 }
                 if params.is_reversible() {
                     forward::<I, W, N, true>(&mut self.integers, &mut self.words);
+                } else if let Some(tightener) = &mut self.tightener {
+                    let zero = W::splat(self.isa, 0);
+                    let is_empty = tightener.negligible(&self.cells, self.largest);
+                    self.exponents = is_empty.select(zero, self.exponents);
+                    self.planes = is_empty.select(zero, self.planes);
+                    tightener.tighten((!is_empty).to_bitmask(), self.planes, &mut self.integers, &mut self.words);
                 } else {
                     forward::<I, W, N, false>(&mut self.integers, &mut self.words);
                 }
