@@ -37,10 +37,12 @@ def check_read_on_gpu(path):
 @pytest.mark.parametrize("mode", MODES)
 def test_the_gpu_reads_and_writes_what_stock_does(gpu, path, other, mode, dtype, shape, chunks):
     arguments = (fields.smooth(shape, dtype), Zfp(**MODES[mode]), chunks)
-    check_read_on_gpu(stock.write(other, *arguments))
+    stock.write(other, *arguments)
+    # The write comes first: values that the filter has just decoded are a rewrite, which the CPU does.
     before = h5zfp.stats()["gpu"]["encoded_chunks"]
     assert files.stored_chunks(files.write(path, *arguments)) == files.stored_chunks(other)
     assert h5zfp.stats()["gpu"]["encoded_chunks"] > before
+    check_read_on_gpu(other)
 
 
 @pytest.mark.parametrize("mode", ["rate", "accuracy"])
