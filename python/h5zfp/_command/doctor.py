@@ -26,11 +26,12 @@ import h5py
 from .. import _INHERITED
 from .._library import GpuError, check, ffi, lib
 from .._plugin import LIBRARY, PLUGIN_PATH
-from . import h5repack, self_test
+from . import self_test
 from .output import add_json_option, print_json, print_table
 
 # The names that HDF5 takes for plugins.
 _PLUGIN_NAME = re.compile(r"lib.*\.(so|dylib)")
+_HOW_TO_GET_TOOLS = "install HDF5's tools with `apt install hdf5-tools`, `dnf install hdf5` or `conda install hdf5`"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -111,7 +112,7 @@ def _rows(report: dict[str, Any]) -> list[list[str]]:
         rows.append(["HDF5_PLUGIN_PATH", f"does not lead to h5zfp; {cure}"])
     rows += [[f"HDF5 of {one['user']}", f"{one['version'] or 'unknown'}, {one['path']}"] for one in report["hdf5"]]
     if all(one["user"] != "h5repack" for one in report["hdf5"]):
-        rows.append(["h5repack", f"not on PATH; for h5zfp repack, {h5repack.HOW_TO_GET}"])
+        rows.append(["h5repack", f"not on PATH, so it is not tested; to use it, {_HOW_TO_GET_TOOLS}"])
     rows.append(["CPU", f"SIMD level {report['simd']}, threads {report['threads']}"])
     gpu = report["gpu"]
     rows.append(["GPU", f"{gpu['name']}, device {gpu['device']}" if gpu else f"none: {report['no_gpu_reason']}"])

@@ -7,8 +7,6 @@ from .._zfp import FILTER_ID
 from .plan import Plan
 from .tree import Tree, raw
 
-HOW_TO_GET = "install HDF5's tools with `apt install hdf5-tools`, `dnf install hdf5` or `conda install hdf5`"
-
 
 def can_name(name: str) -> bool:
     """h5repack's options have no way to quote, and it overflows a buffer on a longer name."""
