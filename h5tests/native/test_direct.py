@@ -42,10 +42,9 @@ def test_fortran(folder):
 
 def test_fortran_has_the_constants_of_c():
     headers = "".join((ROOT / "include" / name).read_text() for name in ("h5zfp.h", "h5zfp_chunk.h"))
-    in_c = re.findall(r"#define (H5ZFP_\w+) \(?(-?\d+)", headers)
     modules = "".join(path.read_text() for path in (ROOT / "include").glob("*.f90"))
-    assert set(in_c) - set(re.findall(r"(H5ZFP_\w+) = (-?\d+)", modules)) == {
-        ("H5ZFP_HOST", "0"),
-        ("H5ZFP_CUDA", "1"),
-        ("H5ZFP_DAMAGED", "-6"),
-    }
+    modules = re.sub(r"int\(z'(\w+)', c_int\)", r"0x\1", modules)
+    number = r"(0x[0-9a-f]+|-?\d+)"
+    in_c = set(re.findall(rf"#define (H5ZFP_\w+) \(?{number}", headers))
+    in_fortran = set(re.findall(rf"(H5ZFP_\w+) = {number}", modules))
+    assert in_c - in_fortran == {("H5ZFP_HOST", "0"), ("H5ZFP_CUDA", "1"), ("H5ZFP_DAMAGED", "-6")}
