@@ -43,6 +43,10 @@ NO_TESTS_CHOSEN := 5
 CLIPPY := cargo clippy --release --locked --no-default-features
 # Cargo builds zfp-rs for every test, although only a benchmark calls it.
 TEST_OPTIONS := --release --locked --config profile.release.package.zfp-rs.opt-level=0
+# The feature `hdf5` needs a second build of the library, which is quick without optimisation or kernels. Its vector
+# code would overflow the stack.
+HDF5_OPTIONS := $(TEST_OPTIONS) --package h5zfp --no-default-features --features hdf5 \
+    $(patsubst %,--config profile.release.package.%.opt-level=0,h5zfp hdf5-metno ndarray matrixmultiply)
 ARM := scripts/cross.sh aarch64-unknown-linux-gnu
 ARM_OPTIONS := $(TEST_OPTIONS) --no-default-features --test cpu_codec --test guard
 
@@ -51,12 +55,15 @@ export H5ZFP_NVRTC ?= $(CURDIR)/.venv/lib/$(PYTHON_NAME)/site-packages/nvidia/cu
 export PKG_CONFIG_PATH := $(CURDIR)/build/pkgconfig$(PKG_CONFIG_PATH:%=:%)
 # Where scripts/system-packages.sh has put conda-forge's tools in the place of the system's.
 export PATH := $(CURDIR)/build/system/bin:$(PATH):$(CURDIR)/build/system-mpi/bin
+# Packages are installed without bytecode, and the tests start Python hundreds of times.
+unexport PYTHONDONTWRITEBYTECODE
 # The name reaches the demo through the environment, where neither make nor the shell reads it.
 unexport FILE
 export DEMO_FILE := $(value FILE)
 
 .PHONY: build demo test quick lint test-rust test-python test-pip bench cuzfp gpu-pack format setup fake-cuda system-packages clean
-.PHONY: test-portable test-platforms test-arm lint-macos lint-workflows wheels sdist test-wheels
+.PHONY: test-portable test-platforms build-platforms test-arm build-arm lint-macos check-macos
+.PHONY: lint-workflows wheels sdist test-wheels
 .NOTPARALLEL:
 
 # $(call conda,FOLDER,PACKAGES) makes an environment.
@@ -72,8 +79,11 @@ demo: build
 	@$(BIN)/python benches/demo.py $${DEMO_FILE:+-- "$$DEMO_FILE"}
 
 # The feature `hdf5` needs HDF5 installed, so only this target lints it.
-test: LINT_FEATURES := --features hdf5
-test: setup lint test-rust test-python test-platforms
+# The builds for other platforms take up the time in which a core would be idle.
+test: system-packages
+	CARGO_TERM_QUIET=true nice $(MAKE) --silent build-platforms & \
+	    $(MAKE) setup lint test-rust test-python LINT_FEATURES='--features hdf5'; status=$$?; wait; exit $$status
+	$(MAKE) test-platforms
 
 quick: .venv/test.stamp build
 	cargo test $(TEST_OPTIONS)
@@ -98,10 +108,11 @@ format: .venv/test.stamp
 	$(BIN)/ruff format
 
 test-rust: setup fake-cuda
-	cargo test $(TEST_OPTIONS) --features hdf5
-	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" H5ZFP_BACKEND=gpu cargo test $(TEST_OPTIONS) --features hdf5 \
-	    --test gpu_codec --test engine --test compare --test metno
-	cd build && cargo run $(TEST_OPTIONS) --features hdf5 --example wave
+	cargo test $(TEST_OPTIONS)
+	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" H5ZFP_BACKEND=gpu cargo test $(TEST_OPTIONS) \
+	    --test gpu_codec --test engine --test compare
+	H5ZFP_SIMD=scalar cargo test $(HDF5_OPTIONS) --test metno
+	cd build && H5ZFP_SIMD=scalar cargo run $(HDF5_OPTIONS) --example wave
 
 test-python: setup fake-cuda $(CONDA_HDF5) $(CONDA_TORCH) $(CONDA_H5PY) build
 	$(PYTEST) $(ARGS)
@@ -111,8 +122,10 @@ ifndef ARGS
 endif
 
 ifeq ($(shell command -v micromamba > /dev/null && uname -sm),Linux x86_64)
+build-platforms: $(CONDA_CROSS) $(CONDA_MACOS) $(CONDA_ARM) check-macos build-arm
 test-platforms: lint-workflows lint-macos test-arm
 else
+build-platforms:
 test-platforms:
 	@echo "The checks for Arm, macOS and the workflows are skipped: they need micromamba, on x86-64 Linux"
 endif
@@ -120,16 +133,20 @@ endif
 lint-workflows: $(CONDA_CROSS)
 	PATH="$(CURDIR)/build/cross/bin:$$PATH"; actionlint .github/workflows/*.yml && shellcheck scripts/*.sh .ci/run
 
-lint-macos: .venv/test.stamp $(CONDA_MACOS)
-	PATH="$(CURDIR)/build/macos/bin:$$PATH" RUSTFLAGS='--deny warnings' \
-	    build/macos/bin/cargo check --locked --target aarch64-apple-darwin --target-dir target/macos
+lint-macos: .venv/test.stamp check-macos
 	$(BIN)/mypy --platform darwin
 
+check-macos: $(CONDA_MACOS)
+	PATH="$(CURDIR)/build/macos/bin:$$PATH" RUSTFLAGS='--deny warnings' \
+	    build/macos/bin/cargo check --locked --target aarch64-apple-darwin --target-dir target/macos
+
 # One build makes the library and the tests, so that they share the codec.
-test-arm: .venv/test.stamp build $(CONDA_CROSS) $(CONDA_ARM)
+build-arm: $(CONDA_CROSS)
 	$(ARM) cargo build --lib $(ARM_OPTIONS)
-	env -u H5ZFP_TEST_DATA H5ZFP_TEST_SEEDS=500 $(ARM) cargo test $(ARM_OPTIONS)
-	$(BIN)/pytest h5tests/platforms/test_arm.py
+
+test-arm: .venv/test.stamp build build-arm $(CONDA_ARM)
+	env -u H5ZFP_TEST_DATA H5ZFP_TEST_FEWER=6 $(ARM) cargo test $(ARM_OPTIONS)
+	$(BIN)/pytest --numprocesses 2 h5tests/platforms/test_arm.py
 
 wheels: sdist wheel-x86_64 wheel-aarch64
 
@@ -168,7 +185,7 @@ $(BIN)/pip:
 .venv/%.stamp: pyproject.toml | $(BIN)/pip
 	@echo "Installing pyproject.toml's group '$*' into .venv"
 	$(BIN)/pip install --quiet 'pip>=25.1'
-	$(BIN)/pip install --quiet --group $*
+	$(BIN)/pip install --quiet --no-compile --group $*
 	touch $@
 
 build/libceiling.so: benches/ceiling.c

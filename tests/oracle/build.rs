@@ -22,6 +22,10 @@ fn tool(name: &str) -> Command {
 
 fn main() {
     println!("cargo::rerun-if-changed=shim.c");
+    // The linter links nothing.
+    if cfg!(clippy) {
+        return;
+    }
     let metadata = run(Command::new(std::env::var("CARGO").unwrap()).args(["metadata", "--format-version=1"]));
     let metadata: serde_json::Value = serde_json::from_slice(&metadata).unwrap();
     let package = metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == "zfp-sys").unwrap();

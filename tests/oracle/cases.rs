@@ -5,10 +5,10 @@ use h5zfp::internal::array::{Axis, Window};
 use h5zfp::internal::format::{Header, Mode, Params, Scalar, Shape};
 
 /// Runs `check` with each seed below `count`, and names the seed that fails.
-/// `H5ZFP_TEST_SEEDS` lowers the count, for an emulator.
+/// `H5ZFP_TEST_FEWER` divides the count, for an emulator.
 pub fn for_seeds(count: u64, mut check: impl FnMut(&mut Rng)) {
-    let most = std::env::var("H5ZFP_TEST_SEEDS").map_or(count, |most| most.parse().expect("H5ZFP_TEST_SEEDS"));
-    for seed in 0..count.min(most) {
+    let divisor = std::env::var("H5ZFP_TEST_FEWER").map_or(1, |text| text.parse().expect("H5ZFP_TEST_FEWER"));
+    for seed in 0..count.div_ceil(divisor) {
         let run = std::panic::AssertUnwindSafe(|| check(&mut Rng::with_seed(seed)));
         assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed} failed");
     }

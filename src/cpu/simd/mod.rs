@@ -33,9 +33,12 @@ use crate::codec::{BlockIndex, Codec};
 use crate::platform::with_isa;
 
 /// Calls the instance of `$function` for a codec's level, width and block size, or evaluates `$scalar`.
+///
+/// The instances take minutes to compile, so the build of the unit tests has none. The tests in `tests` run them all.
 macro_rules! instance {
     ($codec:expr, $function:ident $arguments:tt, else $scalar:expr) => {
         with_isa!($codec.level, isa => match ($codec.header.scalar.bits(), $codec.header.shape.rank()) {
+            _ if cfg!(test) => $scalar,
             (32, 1) => instance!(@ $function, i32, 4, isa, $arguments),
             (32, 2) => instance!(@ $function, i32, 16, isa, $arguments),
             (32, 3) => instance!(@ $function, i32, 64, isa, $arguments),
