@@ -4,6 +4,7 @@ set -eu
 cd "$(dirname "$0")"
 export PYTHONPATH="$PWD/site${PYTHONPATH:+:$PYTHONPATH}" PYTHONDONTWRITEBYTECODE=1 CUZFP="$PWD/build/libcuzfp.so"
 [ -d bin ] || tar xzf bin.tar.gz
+[ -d site ] || tar xzf site.tar.gz
 if [ -d data ]; then export H5ZFP_TEST_DATA="$PWD/data"; fi
 
 usage() {

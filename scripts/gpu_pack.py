@@ -21,7 +21,7 @@ def copy(source: Path, target: Path) -> None:
 
 
 def add_rust_executables(pack: Path) -> None:
-    """Puts them in `bin/test` and `bin/bench`, under their targets' names, in an archive that `run` unpacks."""
+    """Puts them in `bin/test` and `bin/bench`, under their targets' names."""
     command = ["cargo", "test", "--release", "--locked", "--no-run", "--tests", "--benches"]
     messages = subprocess.check_output([*command, "--message-format=json-render-diagnostics"], cwd=ROOT, text=True)
     for message in map(json.loads, messages.splitlines()):
@@ -32,8 +32,6 @@ def add_rust_executables(pack: Path) -> None:
             folder = pack / "bin" / ("bench" if "bench" in target["kind"] else "test")
             folder.mkdir(parents=True, exist_ok=True)
             subprocess.run(["strip", "-o", folder / target["name"], message["executable"]], check=True)
-    shutil.make_archive(str(pack / "bin"), "gztar", pack, "bin")
-    shutil.rmtree(pack / "bin")
 
 
 def add_python_packages(pack: Path, wheel: Path, version: str) -> None:
@@ -42,6 +40,12 @@ def add_python_packages(pack: Path, wheel: Path, version: str) -> None:
     packages = [str(wheel), "cffi", "tqdm"]
     subprocess.run([*install, "--python-version", version, "--target", pack / "site", *packages], check=True)
     copy(stock.LIBRARY, pack / "site" / stock.LIBRARY.relative_to(stock.LIBRARY.parents[2]))
+
+
+def compress(folder: Path) -> None:
+    """Swaps it for an archive that `run` unpacks."""
+    shutil.make_archive(str(folder), "gztar", folder.parent, folder.name)
+    shutil.rmtree(folder)
 
 
 def add_sources(pack: Path) -> None:
@@ -76,6 +80,8 @@ def main() -> None:
     options.pack.mkdir()
     add_rust_executables(options.pack)
     add_python_packages(options.pack, options.wheel, options.python_version)
+    compress(options.pack / "bin")
+    compress(options.pack / "site")
     add_sources(options.pack)
 
     size = sum(path.stat().st_size for path in options.pack.rglob("*") if path.is_file())
