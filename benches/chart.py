@@ -1,69 +1,89 @@
-"""Draws the README's chart from what the benchmarks `filter`, `direct` and `gpu` have printed."""
+"""Draws the README's chart from the figures in the manual's tables."""
 
-import argparse
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import matplotlib
 from matplotlib.figure import Figure
 
-MODES = {"rate": "8 bits per value", "accuracy": "accuracy 1e-3 of the range"}
-COLOURS = ["#1f5fa8", "#e08a1e"]
-NUMBER, CELL = r" *([\d.]+)", r"[^|]*\|"
-
-# Each bar's pattern finds its speed in the row of one mode.
-THROUGH_H5PY = rf"\| \d\d+ +\| read +\| {{mode}} +\| 1 MiB {CELL}{CELL}"
-IN_THE_GPU = r"turb_wmag_3d_f32 +(?={mode})(?:rate 8|accuracy, 1 MiB) +[\d.]+"
-PANELS = {
-    "Reading an HDF5 file": {
-        "H5Z-ZFP, dataset[...]": THROUGH_H5PY + NUMBER + rf"{CELL}{CELL} [\d.]+ \(",
-        "h5zfp, dataset[...]": THROUGH_H5PY + rf"{CELL}{CELL}{NUMBER} \(",
-        "h5zfp.read, to NumPy": rf"\| read to NumPy +\| {{mode}} {CELL}{CELL}{NUMBER}",
-        "h5zfp.read, to the GPU": rf"\| read to the GPU +\| {{mode}} {CELL}{CELL}{NUMBER}",
-    },
-    "Decoding in GPU memory": {
-        "cuZFP": IN_THE_GPU + r" +\d+" + NUMBER,
-        "h5zfp": IN_THE_GPU + NUMBER,
-    },
-}
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+OURS, PEER = "#1f5fa8", "#9a9a9a"
 
 
-def speed(output: str, name: str, pattern: str, mode: str) -> float | None:
-    if name == "cuZFP" and mode != "rate":
-        return None
-    found = re.search(pattern.format(mode=mode), output)
-    if not found:
-        raise SystemExit(f"The output has no speed for {name!r} in {mode} mode")
-    return float(found[1])
+class Panel(NamedTuple):
+    title: str
+    section: str
+    """A page and a heading in it."""
+    column: str
+    bars: dict[str, str]
+    """For each bar's label, the first cell of its row."""
 
 
-def draw(output: str) -> Figure:
+PANELS = [
+    Panel(
+        "Reading a whole dataset, GB/s",
+        "performance.md#Whole datasets",
+        "Accuracy",
+        {
+            "H5Z-ZFP": "H5Z-ZFP, read",
+            "h5zfp, unchanged program": "`dataset[...]`",
+            "h5zfp.read, into NumPy": "`h5zfp.read` into NumPy",
+            "h5zfp.read, into the GPU, warm": "`h5zfp.read` into GPU memory, warm",
+        },
+    ),
+    Panel(
+        "Random crops of 64³, a second",
+        "performance.md#Crops",
+        "Accuracy",
+        {
+            "H5Z-ZFP": "H5Z-ZFP",
+            "Uncompressed memory map": "An uncompressed memory map",
+            "h5zfp.Reader, file to NumPy": "File to NumPy, CPU alone",
+            "h5zfp.Reader, kept on the GPU": '`keep="cuda"`, to a tensor',
+        },
+    ),
+    Panel(
+        "File size at the same error bound",
+        "modes-and-chunks.md#Tight accuracy",
+        "Size over H5Z-ZFP's (least to most)",
+        {"H5Z-ZFP": "H5Z-ZFP", "h5zfp, tight=True": "h5zfp, tight"},
+    ),
+]
+
+
+def table_column(section: str, column: str) -> dict[str, str]:
+    """One column of the first table in a section that has it, by each row's first cell."""
+    page, heading = section.split("#")
+    text = (DOCS / page).read_text().split(f"# {heading}\n")[1]
+    for table in re.findall(r"(?:^\|.*\n)+", text, re.MULTILINE):
+        header, *rows = ([cell.strip() for cell in line.split("|")[1:]] for line in table.splitlines())
+        if column in header:
+            return {row[0]: row[header.index(column)] for row in rows}
+    raise SystemExit(f"{section} has no table with a column {column!r}")
+
+
+def draw() -> Figure:
     figure = Figure(figsize=(8, 4.4), layout="constrained")
-    panels = figure.subplots(len(PANELS), height_ratios=[len(bars) for bars in PANELS.values()])
-    for axes, (title, bars) in zip(panels, PANELS.items(), strict=True):
-        for place, (mode, label) in enumerate(MODES.items()):
-            speeds = [speed(output, name, pattern, mode) for name, pattern in bars.items()]
-            rows = [row + 0.4 * place - 0.2 for row in range(len(bars))]
-            drawn = axes.barh(rows, [one or 0 for one in speeds], 0.38, color=COLOURS[place], label=label)
-            axes.bar_label(drawn, [f"{one:,.4g}" if one else "not supported" for one in speeds], padding=4)
-        axes.set_title(f"{title}, GB/s", loc="left", fontweight="bold")
-        axes.set_yticks(range(len(bars)), list(bars))
+    all_axes = figure.subplots(len(PANELS), height_ratios=[len(panel.bars) for panel in PANELS])
+    for axes, panel in zip(all_axes, PANELS, strict=True):
+        cells = table_column(panel.section, panel.column)
+        figures = [cells[row].split()[0] for row in panel.bars.values()]
+        lengths = [float(text.replace(",", "")) for text in figures]
+        colours = [OURS if label.startswith("h5zfp") else PEER for label in panel.bars]
+        bars = axes.barh(list(panel.bars), lengths, color=colours)
+        axes.bar_label(bars, figures, padding=4)
+        axes.set_title(panel.title, loc="left", fontweight="bold")
         axes.set_xticks([])
         axes.invert_yaxis()
-        axes.margins(x=0.08)
+        axes.margins(x=0.12)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
-    panels[0].legend(frameon=False, loc="upper right")
     return figure
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("outputs", nargs="+", type=Path, help="files with the benchmarks' output")
-    parser.add_argument("--chart", type=Path, default=Path("docs/speed.svg"), help="default: %(default)s")
-    options = parser.parse_args()
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "h5zfp"})
-    figure = draw("\n".join(path.read_text() for path in options.outputs))
-    figure.savefig(options.chart, metadata={"Date": None, "Creator": None})
+    draw().savefig(DOCS / "speed.svg", metadata={"Date": None, "Creator": None})
 
 
 if __name__ == "__main__":
