@@ -183,7 +183,7 @@ fn sign<T: Cell>(header: &Header, source: &Source, span: Span, signatures: &mut 
     let [mut hashes, mut with_one, mut with_zero] = [[zero; PITCH]; 3];
     for row in 0..header.shape.block_cells() / 4 {
         source.get_row(span, row, &mut cells);
-        for x in 0..PITCH {
+        for x in 0..PITCH.min(4 * span.blocks) {
             let cell = cells[x];
             let is_declared = (cell == declared[0]) | (cell == declared[1]) | (cell == declared[2]);
             let counted = if is_declared | (cell & not_finite == not_finite) { zero } else { !zero };

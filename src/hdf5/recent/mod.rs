@@ -10,9 +10,13 @@
 //!   only time, since the encoder compares the values themselves.
 #![forbid(unsafe_code)]
 
-use std::collections::BTreeMap;
+mod catalog;
+
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
+
+use catalog::Catalog;
 
 use super::buffer::Malloced;
 use crate::array::View;
@@ -33,7 +37,7 @@ struct Entry {
     chunk: Arc<Malloced>,
     /// The addresses of its values.
     values: Range<usize>,
-    /// Empty until an encoder wants them.
+    /// Empty unless they were made early, and wait to go in the catalog.
     signatures: Vec<u32>,
 }
 
@@ -43,12 +47,23 @@ impl Entry {
     }
 }
 
+/// The entries that have one header.
+#[derive(Default)]
+struct Kind {
+    count: usize,
+    /// It has those below `next_to_catalog`. The others are added when an encoder wants them.
+    catalog: Catalog,
+    next_to_catalog: u64,
+}
+
 #[derive(Default)]
 struct Recent {
     /// By a number that rises with time.
     entries: BTreeMap<u64, Entry>,
     /// Those numbers, by the address of the values. No two entries' values overlap.
     numbers: BTreeMap<usize, u64>,
+    next_number: u64,
+    kinds: HashMap<Header, Kind>,
     bytes: usize,
     /// A chunk has been rewritten since the last was decoded, so the next will probably be too.
     is_rewriting: bool,
@@ -60,11 +75,41 @@ fn recent() -> &'static Mutex<Recent> {
 }
 
 impl Recent {
+    fn insert(&mut self, entry: Entry) {
+        self.kinds.entry(entry.header).or_default().count += 1;
+        self.forget(&entry.values);
+        self.bytes += entry.bytes();
+        self.numbers.insert(entry.values.start, self.next_number);
+        self.entries.insert(self.next_number, entry);
+        self.next_number += 1;
+    }
+
     fn remove(&mut self, number: u64) {
-        if let Some(entry) = self.entries.remove(&number) {
-            self.numbers.remove(&entry.values.start);
-            self.bytes -= entry.bytes();
+        let Some(entry) = self.entries.remove(&number) else { return };
+        self.numbers.remove(&entry.values.start);
+        let kind = self.kinds.get_mut(&entry.header).expect("every entry has a kind");
+        self.bytes -= entry.bytes() + kind.catalog.remove(number);
+        kind.count -= 1;
+        if kind.count == 0 {
+            self.kinds.remove(&entry.header);
         }
+    }
+
+    /// The catalog of all entries with the codec's header, if there are any.
+    fn catalog(&mut self, codec: &Codec) -> Result<Option<&Catalog>> {
+        let Some(kind) = self.kinds.get_mut(&codec.header) else { return Ok(None) };
+        for (&number, entry) in self.entries.range_mut(kind.next_to_catalog..) {
+            if entry.header == codec.header {
+                let mut signatures = std::mem::take(&mut entry.signatures);
+                self.bytes -= size_of_val(&signatures[..]);
+                if signatures.is_empty() {
+                    signatures = stored_signatures(codec, entry.chunk.bytes(), settings().threads)?;
+                }
+                self.bytes += kind.catalog.add(number, signatures)?;
+            }
+            kind.next_to_catalog = number + 1;
+        }
+        Ok(Some(&kind.catalog))
     }
 
     fn forget(&mut self, memory: &Range<usize>) {
@@ -104,37 +149,19 @@ pub fn remember(codec: &Codec, chunk: Malloced, values: &[u8]) {
     let early = std::mem::take(&mut recent.is_rewriting).then(|| signatures_of(codec, values).ok());
     let signatures = early.flatten().unwrap_or_default();
     let entry = Entry { header: codec.header, chunk: Arc::new(chunk), values: addresses(values), signatures };
-    recent.forget(&entry.values);
-    let number = recent.entries.keys().next_back().map_or(0, |newest| newest + 1);
-    recent.bytes += entry.bytes();
-    recent.numbers.insert(entry.values.start, number);
-    recent.entries.insert(number, entry);
+    recent.insert(entry);
     recent.keep_within_memory();
 }
 
 /// The chunks that seem to have some of the blocks of these `values`, which are about to be replaced by their code.
 pub fn earlier_forms(codec: &Codec, values: &[u8]) -> Result<Vec<Arc<Malloced>>> {
     let recent = &mut *lock(recent());
-    let mut alike = recent.entries.values_mut().rev().filter(|entry| entry.header == codec.header).peekable();
-    let mut wanted = if alike.peek().is_some() { signatures_of(codec, values)? } else { Vec::new() };
-    let mut is_wanting = wanted.iter().any(|&signature| signature != 0);
-    let mut found = Vec::new();
-    for entry in alike {
-        if !is_wanting || found.len() == Unchanged::MOST_CHUNKS {
-            break;
-        }
-        if entry.signatures.is_empty() {
-            entry.signatures = stored_signatures(codec, entry.chunk.bytes(), settings().threads)?;
-            recent.bytes += size_of_val(&entry.signatures[..]);
-        }
-        let pairs = wanted.iter().zip(&entry.signatures);
-        if pairs.fold(false, |any, (&wanted, &offered)| any | (wanted == offered) & (wanted != 0)) {
-            found.push(entry.chunk.clone());
-            let served = wanted.iter_mut().zip(&entry.signatures).filter(|(wanted, offered)| wanted == offered);
-            served.for_each(|(wanted, _)| *wanted = 0);
-            is_wanting = wanted.iter().any(|&signature| signature != 0);
-        }
-    }
+    let numbers = match recent.catalog(codec)? {
+        Some(catalog) => catalog.find(signatures_of(codec, values)?),
+        None => Vec::new(),
+    };
+    let chunks = numbers.iter().map(|number| recent.entries[number].chunk.clone());
+    let found: Vec<_> = chunks.take(Unchanged::MOST_CHUNKS).collect();
     recent.is_rewriting = !found.is_empty();
     recent.forget(&addresses(values));
     Ok(found)
