@@ -81,18 +81,23 @@ impl<'a> Unchanged<'a> {
 ///
 /// It is 0 where the cells that are not missing all have one value. Unrelated chunks have such
 /// blocks in common, and encoding them again gives that value again.
-pub fn signatures(header: &Header, cells: &View, threads: usize) -> Result<Vec<u32>> {
-    let source = Source::new(header, cells);
-    match header.scalar.bits() {
-        32 => for_each_span(header, threads, |span, out| sign::<u32>(header, &source, span, out)),
-        _ => for_each_span(header, threads, |span, out| sign::<u64>(header, &source, span, out)),
-    }
+pub fn signatures(codec: &Codec, cells: &View, threads: usize) -> Result<Vec<u32>> {
+    let (header, source) = (&codec.header, &Source::new(&codec.header, cells));
+    for_each_span(header, threads, |span, out| {
+        codec.level.vectorize(
+            #[inline(always)]
+            || match header.scalar.bits() {
+                32 => sign::<u32>(header, source, span, out),
+                _ => sign::<u64>(header, source, span, out),
+            },
+        )
+    })
 }
 
 /// The [`signatures`] of what a stored chunk decodes to.
 pub fn stored_signatures(codec: &Codec, chunk: &[u8], threads: usize) -> Result<Vec<u32>> {
     let (header, cells) = (&codec.header, decoded(codec, chunk, None, threads)?);
-    signatures(header, &View::dense(&cells, codec.element(), header.shape.size()), threads)
+    signatures(codec, &View::dense(&cells, codec.element(), header.shape.size()), threads)
 }
 
 /// A whole chunk's values.
@@ -170,7 +175,21 @@ fn compare<T: Cell>(header: &Header, sources: &[Source; 2], span: Span, same: &m
     }
 }
 
+/// So few blocks are signed at once that their sums stay in registers.
+const SIGNED_BLOCKS: usize = 4;
+const SIGNED_COLUMNS: usize = 4 * SIGNED_BLOCKS;
+
+#[inline(always)]
 fn sign<T: Cell>(header: &Header, source: &Source, span: Span, signatures: &mut [u32]) {
+    let mut first = span.first;
+    for signatures in signatures.chunks_mut(SIGNED_BLOCKS) {
+        sign_few::<T>(header, source, Span { first, blocks: signatures.len() }, signatures);
+        first[0] += SIGNED_BLOCKS;
+    }
+}
+
+#[inline(always)]
+fn sign_few<T: Cell>(header: &Header, source: &Source, span: Span, signatures: &mut [u32]) {
     /// 2^64 over the golden ratio, which spreads any bits to the top.
     const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
     let (scalar, zero) = (header.scalar, T::zeroed());
@@ -179,11 +198,11 @@ fn sign<T: Cell>(header: &Header, source: &Source, span: Span, signatures: &mut 
     let not_finite = as_stored(if scalar.is_float() { scalar.nearest(f64::INFINITY) } else { scalar.wrap(-1) });
     let declared = [0, 1, 2].map(|at| header.hints.missing().get(at).map_or(not_finite, |&cell| as_stored(cell)));
 
-    let mut cells = [zero; PITCH];
-    let [mut hashes, mut with_one, mut with_zero] = [[zero; PITCH]; 3];
+    let mut cells = [zero; SIGNED_COLUMNS];
+    let [mut hashes, mut with_one, mut with_zero] = [[zero; SIGNED_COLUMNS]; 3];
     for row in 0..header.shape.block_cells() / 4 {
         source.get_row(span, row, &mut cells);
-        for x in 0..PITCH.min(4 * span.blocks) {
+        for x in 0..SIGNED_COLUMNS {
             let cell = cells[x];
             let is_declared = (cell == declared[0]) | (cell == declared[1]) | (cell == declared[2]);
             let counted = if is_declared | (cell & not_finite == not_finite) { zero } else { !zero };
@@ -193,8 +212,8 @@ fn sign<T: Cell>(header: &Header, source: &Source, span: Span, signatures: &mut 
         }
     }
     for (block, signature) in signatures.iter_mut().enumerate() {
-        let columns = |all: &[T; PITCH]| all.as_chunks::<4>().0[block].map(T::into);
-        let union = |all: &[T; PITCH]| columns(all).into_iter().fold(0, u64::bitor);
+        let columns = |all: &[T; SIGNED_COLUMNS]| all.as_chunks::<4>().0[block].map(T::into);
+        let union = |all: &[T; SIGNED_COLUMNS]| columns(all).into_iter().fold(0, u64::bitor);
         let hash = columns(&hashes).into_iter().fold(0u64, |hash, column| (hash ^ column).wrapping_mul(SPREAD));
         let varies = union(&with_one) & union(&with_zero) != 0;
         *signature = if varies { (hash >> 32) as u32 | 1 } else { 0 };

@@ -53,6 +53,11 @@ impl Level {
         with_isa!(self, _simd => true, else self == Self::Scalar)
     }
 
+    /// Runs plain loops, compiled for this level as far as they are inlined.
+    pub(crate) fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
+        with_isa!(self, simd => fearless_simd::Simd::vectorize(simd, work), else work())
+    }
+
     /// The fastest level on this processor.
     pub fn best() -> Self {
         let most = highest_useful_level();

@@ -63,7 +63,9 @@ struct Recent {
     /// Those numbers, by the address of the values. No two entries' values overlap.
     numbers: BTreeMap<usize, u64>,
     next_number: u64,
+    /// They count the entries below `next_to_count`. Only an encoder moves that, so reading alone looks up no kind.
     kinds: HashMap<Header, Kind>,
+    next_to_count: u64,
     bytes: usize,
     /// A chunk has been rewritten since the last was decoded, so the next will probably be too.
     is_rewriting: bool,
@@ -76,7 +78,6 @@ fn recent() -> &'static Mutex<Recent> {
 
 impl Recent {
     fn insert(&mut self, entry: Entry) {
-        self.kinds.entry(entry.header).or_default().count += 1;
         self.forget(&entry.values);
         self.bytes += entry.bytes();
         self.numbers.insert(entry.values.start, self.next_number);
@@ -87,8 +88,12 @@ impl Recent {
     fn remove(&mut self, number: u64) {
         let Some(entry) = self.entries.remove(&number) else { return };
         self.numbers.remove(&entry.values.start);
-        let kind = self.kinds.get_mut(&entry.header).expect("every entry has a kind");
-        self.bytes -= entry.bytes() + kind.catalog.remove(number);
+        self.bytes -= entry.bytes();
+        if number >= self.next_to_count {
+            return;
+        }
+        let kind = self.kinds.get_mut(&entry.header).expect("a counted entry has a kind");
+        self.bytes -= kind.catalog.remove(number);
         kind.count -= 1;
         if kind.count == 0 {
             self.kinds.remove(&entry.header);
@@ -97,6 +102,10 @@ impl Recent {
 
     /// The catalog of all entries with the codec's header, if there are any.
     fn catalog(&mut self, codec: &Codec) -> Result<Option<&Catalog>> {
+        for (_, entry) in self.entries.range(self.next_to_count..) {
+            self.kinds.entry(entry.header).or_default().count += 1;
+        }
+        self.next_to_count = self.next_number;
         let Some(kind) = self.kinds.get_mut(&codec.header) else { return Ok(None) };
         for (&number, entry) in self.entries.range_mut(kind.next_to_catalog..) {
             if entry.header == codec.header {
@@ -136,7 +145,7 @@ fn addresses(bytes: &[u8]) -> Range<usize> {
 
 fn signatures_of(codec: &Codec, values: &[u8]) -> Result<Vec<u32>> {
     let cells = View::dense(values, codec.element(), codec.header.shape.size());
-    signatures(&codec.header, &cells, settings().threads)
+    signatures(codec, &cells, settings().threads)
 }
 
 /// Keeps a chunk that has just been decoded into `values`, if rewriting it could move them.
