@@ -12,15 +12,19 @@ use super::{Level, Vectors};
 pub(super) struct FloatState(u32);
 
 impl FloatState {
-    /// Round to nearest, keep subnormals, and mask all six traps.
-    pub const STANDARD: Self = Self(0x1f80);
+    /// Round to nearest, keep subnormals, and mask all six traps. The flag for an inexact result is
+    /// set, as in nearly every program, so that the register seldom needs its slow write.
+    pub const STANDARD: Self = Self(0x1fa0);
 
     /// Gives the thread this state, and returns the one that it had.
     pub fn swap_in(self) -> Self {
         let mut old = 0u32;
-        // SAFETY: both pointers are to live `u32`s. The new state is the one that Rust assumes, or
-        // the one that the host had set.
-        unsafe { asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut old, in(reg) &self.0, options(nostack)) };
+        // SAFETY: the pointer is to a live `u32`.
+        unsafe { asm!("stmxcsr [{}]", in(reg) &mut old, options(nostack)) };
+        if old != self.0 {
+            // SAFETY: so is this one. The new state is the one that Rust assumes, or the one that the host had set.
+            unsafe { asm!("ldmxcsr [{}]", in(reg) &self.0, options(nostack)) };
+        }
         Self(old)
     }
 }

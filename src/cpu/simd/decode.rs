@@ -51,7 +51,7 @@ impl<V: std::ops::IndexMut<usize, Output = W>, W: Word, const N: usize> Sink for
 }
 
 /// The blocks that are parsed and wait for the vector steps.
-struct Group<I: Isa, W: Word, const N: usize> {
+struct Group<'a, I: Isa, W: Word, const N: usize> {
     planes: [W::Vector<I>; N],
     exponents: W::Vector<I>,
     /// For `ZFP_ROUND_LAST`: what to add, and how many coefficients get half of it.
@@ -63,8 +63,9 @@ struct Group<I: Isa, W: Word, const N: usize> {
     starts: Row,
     spans: [Span; MOST_LANES],
     span_count: usize,
-    cells: [W::Vector<I>; N],
-    tile: Tile<I, W, N>,
+    /// These two are borrowed, since the compiler would clear them elsewhere and copy them in.
+    cells: &'a mut [W::Vector<I>; N],
+    tile: &'a mut Tile<I, W, N>,
     spare: Vec<u8>,
     repeats: Option<Repeats<I, W, N>>,
 }
@@ -80,9 +81,17 @@ pub fn decode_groups<I: Isa, W: Word, const N: usize>(
     target: &Target,
 ) -> u64 {
     let (zero, lanes) = (W::splat(isa, 0), W::Vector::<I>::LEN);
+    // Without wide stores, clearing the group takes as long as decoding a small chunk.
+    let zeros = || {
+        isa.vectorize(
+            #[inline(always)]
+            || [W::splat(isa, 0); N],
+        )
+    };
     let mut group = Group::<I, W, N> {
-        planes: [zero; N],
-        exponents: zero,
+        planes: zeros(),
+        // An exponent of 0 would give idle lanes a subnormal scale, which is slow.
+        exponents: W::splat(isa, Head::EMPTY as u64),
         bias: zero,
         halved: zero,
         depth: 0,
@@ -90,8 +99,8 @@ pub fn decode_groups<I: Isa, W: Word, const N: usize>(
         starts: Row::default(),
         spans: [Span::default(); MOST_LANES],
         span_count: 0,
-        cells: [zero; N],
-        tile: Tile::new(isa),
+        cells: &mut zeros(),
+        tile: &mut Tile::new(isa),
         spare: Vec::new(),
         repeats: Repeats::new(isa, &codec.header),
     };
@@ -140,7 +149,7 @@ pub fn decode_groups<I: Isa, W: Word, const N: usize>(
     at
 }
 
-impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
+impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
     /// Adds a span, and returns the lanes of its blocks.
     #[inline(always)]
     fn take(&mut self, span: Span) -> Range<usize> {
@@ -278,10 +287,10 @@ impl<I: Isa, W: Word, const N: usize> Group<I, W, N> {
         let scaled = self.exponents.simd_gt(if REVERSIBLE { zero } else { W::splat(isa, Head::EMPTY as u64) });
         let (scales, keep) =
             (W::scales::<I>(scaled.select(self.exponents, W::splat(isa, 127))), scaled.select(!zero, zero));
-        let (unscaled, tile) = (self.exponents.simd_eq(W::splat(isa, Head::UNSCALED as u64)), &mut self.tile);
+        let (unscaled, tile) = (self.exponents.simd_eq(W::splat(isa, Head::UNSCALED as u64)), &mut *self.tile);
         inverse::<I, W, N, REVERSIBLE>(
             &self.planes,
-            &mut self.cells,
+            self.cells,
             #[inline(always)]
             |row, mut cells| {
                 if float {
