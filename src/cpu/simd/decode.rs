@@ -81,7 +81,7 @@ pub fn decode_groups<I: Isa, W: Word, const N: usize>(
     target: &Target,
 ) -> u64 {
     let (zero, lanes) = (W::splat(isa, 0), W::Vector::<I>::LEN);
-    // Without wide stores, clearing the group takes as long as decoding a small chunk.
+    // Clearing the group is much of the work for a small chunk, so it is done with wide stores.
     let zeros = || {
         isa.vectorize(
             #[inline(always)]
