@@ -18,6 +18,9 @@ use crate::format::{Header, Scalar};
 use crate::platform::Level;
 use crate::settings::settings;
 
+/// The blocks of 32-bit cells that AVX2 codes at once.
+const AVX2_LANES: usize = 8;
+
 /// A dataset's header, and the settings that bear on coding its chunks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Codec {
@@ -35,7 +38,9 @@ impl Codec {
         // What the options promise outranks these two settings, either of which could break it.
         let has_options = header.has_options();
         let round_last = settings.round_last && !has_options;
-        Self { header, level: settings.level, round_last, trailer: settings.trailer || has_options }
+        // Wider vectors than a tiny chunk can fill are only more to clear and to store.
+        let level = if header.shape.blocks() <= AVX2_LANES { settings.level.min(Level::Avx2) } else { settings.level };
+        Self { header, level, round_last, trailer: settings.trailer || has_options }
     }
 
     /// Whether the encoder must watch for cells that zfp cannot hold.

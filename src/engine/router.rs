@@ -1,8 +1,9 @@
 //! Runs a piece of work on the route that `H5ZFP_BACKEND` and the measured costs point to.
 
-use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Instant;
+
+use rustc_hash::FxHashMap;
 
 use super::costs::{Costs, Route};
 use super::retry::Retry;
@@ -56,7 +57,7 @@ struct History {
 
 impl Work<'_> {
     fn with_history<T>(&self, action: impl FnOnce(&mut History) -> T) -> T {
-        static HISTORIES: PerProcess<Mutex<HashMap<Kind, History>>> = PerProcess::new();
+        static HISTORIES: PerProcess<Mutex<FxHashMap<Kind, History>>> = PerProcess::new();
         let header = self.header;
         let sizes = [self.bytes, header.chunk_bytes(), header.fixed_block_bits().unwrap_or(0) as usize];
         let kind = Kind {

@@ -167,6 +167,9 @@ pub fn encode(
 
 /// Passes `blocks` blocks from bit `at`, or fewer if one starts at or after `limit`. Returns how many, and where they end.
 pub fn skip(codec: &Codec, stream: Bits, at: u64, blocks: usize, limit: u64) -> (usize, u64) {
+    if blocks == 0 {
+        return (0, at);
+    }
     if let Some(bits) = codec.header.fixed_block_bits() {
         let blocks = blocks.min(limit.saturating_sub(at).div_ceil(bits.into()) as usize);
         return (blocks, at + blocks as u64 * u64::from(bits));

@@ -4,8 +4,10 @@
 //! beside encoding a large chunk. But a cache holds thousands of small ones, so their blocks are
 //! also listed in a hash table, which tells whether a search is needed and where it may start.
 
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+
+use rustc_hash::FxHashMap;
 
 use crate::{Error, Result};
 
@@ -26,7 +28,7 @@ struct Holders {
 pub struct Catalog {
     /// Each chunk's signatures. A signature of 0 matches nothing.
     chunks: BTreeMap<u64, Vec<u32>>,
-    holders: HashMap<u32, Holders>,
+    holders: FxHashMap<u32, Holders>,
 }
 
 fn is_listed(signatures: &[u32]) -> bool {

@@ -12,11 +12,12 @@
 
 mod catalog;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use catalog::Catalog;
+use rustc_hash::FxHashMap;
 
 use super::buffer::Malloced;
 use crate::array::View;
@@ -64,7 +65,7 @@ struct Recent {
     numbers: BTreeMap<usize, u64>,
     next_number: u64,
     /// They count the entries below `next_to_count`. Only an encoder moves that, so reading alone looks up no kind.
-    kinds: HashMap<Header, Kind>,
+    kinds: FxHashMap<Header, Kind>,
     next_to_count: u64,
     bytes: usize,
     /// A chunk has been rewritten since the last was decoded, so the next will probably be too.
