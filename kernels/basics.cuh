@@ -22,6 +22,13 @@ typedef long long i64;
 
 #ifdef __CUDACC__
 #define DYNAMIC_SHARED(name) extern __shared__ u32 name[]
+
+// Hides how a value was made. The compiler then cannot merge its last step with the next, where
+// that would cost more instructions.
+DEVICE u32 opaque(u32 value) {
+  asm("" : "+r"(value));
+  return value;
+}
 #endif
 
 // The threads in a thread block, for every kernel. The longest 3-D blocks of more would
@@ -62,10 +69,20 @@ MIRRORED(Divisor, 12);
 //   index 0   word 0     word 1           word 63
 //   index 1   word 64    word 65          word 127
 struct Column {
+  static constexpr u32 ROW_BYTES = THREADS * sizeof(u32);
+
   u32 *top;
 
   DEVICE u32 &operator[](u32 index) const { return top[index * THREADS]; }
-  DEVICE Column operator+(u32 index) const { return {top + index * THREADS}; }
+  // Counted in bytes, the address takes one instruction.
+  DEVICE Column operator+(u32 index) const { return {(u32 *)((u8 *)top + index * ROW_BYTES)}; }
+
+  DEVICE void set_quad(u32 index, uint4 quad) const {
+    (*this)[index] = quad.x;
+    (*this)[index + 1] = quad.y;
+    (*this)[index + 2] = quad.z;
+    (*this)[index + 3] = quad.w;
+  }
 };
 
 // Copies a table of `SIZE` words to shared memory. Every thread of the thread block must call it.
@@ -76,10 +93,14 @@ template <u32 SIZE> DEVICE void share_table(u32 *shared, const u32 *table) {
   __syncthreads();
 }
 
-#ifdef __CUDACC__
 // Defines an entry point that takes one structure and hands it to a device function.
-#define KERNEL(name, Argument, ...)                                                                                    \
-  extern "C" __global__ void __launch_bounds__(THREADS) name(const __grid_constant__ Argument argument) {              \
+#define KERNEL(...) RESIDENT_KERNEL(0, __VA_ARGS__)
+
+#ifdef __CUDACC__
+// The same, with as many registers as let `thread_blocks` share a multiprocessor. With 0, the compiler chooses.
+#define RESIDENT_KERNEL(thread_blocks, name, Argument, ...)                                                            \
+  extern "C" __global__ void __launch_bounds__(THREADS, thread_blocks)                                                 \
+      name(const __grid_constant__ Argument argument) {                                                                \
     __VA_ARGS__(argument);                                                                                             \
   }
 #endif

@@ -32,8 +32,9 @@ MIRRORED(Task, 112);
 
 // What the kernels find out about one chunk.
 struct Outcome {
-  u64 end;   // the stream's length in bits
-  u32 flags; // what the encoder has noticed
+  u64 end;     // the stream's length in bits
+  u32 flags;   // what the encoder has noticed
+  u32 longest; // from the scan: no block has more bits
 };
 MIRRORED(Outcome, 16);
 

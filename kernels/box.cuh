@@ -72,7 +72,8 @@ template <int N, typename T> DEVICE T *row_of(const Batch &batch, T *first, int 
   return first + row % 4 * batch.strides[1] + row / 4 * batch.strides[2];
 }
 
-// Stores whole rows. All lanes of the warp must call it.
+// Stores whole rows. All lanes of the warp must call it. It uses an intrinsic, since the compiler splits plain stores
+// of vectors into words here.
 //
 // A row of 32-bit cells is one 16-byte store, next to the next lane's. A row of 64-bit cells is two, and storing them
 // in turn would send every 32-byte sector to memory twice, half filled. So pairs of lanes swap halves first:
@@ -81,7 +82,7 @@ template <int N, typename T> DEVICE T *row_of(const Batch &batch, T *first, int 
 //   lane 1 has  b0 b1                 a1, then b1
 template <int N> DEVICE void store_rows(const Batch &batch, u32 *first, const u32 (&cells)[N]) {
   UNROLLED for (int at = 0; at < N; at += 4) {
-    *(uint4 *)row_of<N>(batch, first, at / 4) = {cells[at], cells[at + 1], cells[at + 2], cells[at + 3]};
+    __stwb((uint4 *)row_of<N>(batch, first, at / 4), {cells[at], cells[at + 1], cells[at + 2], cells[at + 3]});
   }
 }
 
@@ -94,8 +95,8 @@ template <int N> DEVICE void store_rows(const Batch &batch, u64 *first, const u6
   UNROLLED for (int at = 0; at < N; at += 4) {
     const u64 left = swap(odd ? cells[at] : cells[at + 2]);
     const u64 right = swap(odd ? cells[at + 1] : cells[at + 3]);
-    *(ulonglong2 *)row_of<N>(batch, early, at / 4) = {odd ? left : cells[at], odd ? right : cells[at + 1]};
-    *(ulonglong2 *)row_of<N>(batch, late, at / 4) = {odd ? cells[at + 2] : left, odd ? cells[at + 3] : right};
+    __stwb((ulonglong2 *)row_of<N>(batch, early, at / 4), {odd ? left : cells[at], odd ? right : cells[at + 1]});
+    __stwb((ulonglong2 *)row_of<N>(batch, late, at / 4), {odd ? cells[at + 2] : left, odd ? cells[at + 3] : right});
   }
 }
 

@@ -22,6 +22,24 @@
 #pragma once
 #include "parse.cuh"
 
+// The rest of a plane's tests and runs, or 31 bits of them.
+struct Turn {
+  u32 code;   // the pretended coefficient, then the stream
+  u32 length; // in the stream
+  u32 ones;   // in that much of `code`
+  bool ends_plane;
+
+  static DEVICE Turn over(u32 code) {
+    constexpr u32 ODD = 0xaaaaaaaa;
+    const u32 ends = (((code << 1 | ODD) - code) ^ ODD) & ~code; // as drawn above
+    const u32 taken = ends ^ (ends - 1); // up to and with the first end; all bits if there is none
+    return {code, u32(__popc(taken) - 1), u32(__popc(code & taken)), ends != 0};
+  }
+
+  // Every second one is a test, and so is the closing zero. Each other bit is a coefficient's.
+  DEVICE u32 coefficients() const { return length - ones / 2 - ends_plane; }
+};
+
 // A position in a stream, and a copy in shared memory of the words from there on. Without that copy
 // some lane of a warp would miss the cache at almost every plane, and hold up the others.
 template <int WIDTH, int RANK> struct Cursor {
@@ -54,9 +72,9 @@ template <int WIDTH, int RANK> struct Cursor {
     }
   }
 
-  // The next 32 bits. Lanes refill together, so that a warp waits for memory once and not 32 times.
+  // The next 32 bits.
   DEVICE u32 peek() {
-    if (__any_sync(__activemask(), at >= REACH)) refill();
+    look_ahead(0);
     return ::peek(words, at);
   }
 
@@ -66,19 +84,15 @@ template <int WIDTH, int RANK> struct Cursor {
     return are_possible ? trailing_zeros(bits) : 0;
   }
 
-  // Passes the block whose `head` has just been peeked at.
-  DEVICE void pass_block(Head head) {
+  // Passes the block whose first `bits` have just been peeked at and give `head`. Returns its length.
+  DEVICE u32 pass_block(Head head, u32 bits) {
     // Positions may wrap at 32 bits here, since only their difference is used.
     const u32 start = QUAD_BITS * quad + at;
-    u32 planes = min(head.planes, u32(WIDTH));
-    at += head.bits;
-    // Integers are not scaled to fill their width, so many planes on top may be a single zero each.
-    if (!coding.is_float) {
-      const u32 empty = min(trailing_zeros(peek()), planes);
-      at += empty;
-      planes -= empty;
-    }
-    pass_planes(planes);
+    const u32 planes = min(head.planes, u32(WIDTH));
+    // Many planes on top may be a single zero each, since integers are not scaled to fill their width.
+    const u32 empty = min(trailing_zeros(bits >> head.bits), min(planes, 32 - head.bits));
+    at += head.bits + empty;
+    pass_planes(planes - empty);
 
     // The planes were passed as if there were no budget. Cut the block to that, or pad it.
     const u32 uncut = QUAD_BITS * quad + at - start;
@@ -90,9 +104,16 @@ template <int WIDTH, int RANK> struct Cursor {
     } else {
       at += length - uncut;
     }
+    return length;
   }
 
 private:
+  // Makes sure that the copy reaches so many bits further. Lanes refill together, so that a warp
+  // waits for memory once and not 32 times.
+  DEVICE void look_ahead(u32 bits) {
+    if (__any_sync(__activemask(), at >= REACH - bits)) refill();
+  }
+
   DEVICE void jump(u64 to) {
     quad = to / QUAD_BITS;
     at = to % QUAD_BITS;
@@ -103,45 +124,38 @@ private:
   DEVICE void refill() {
     quad += at / QUAD_BITS;
     at %= QUAD_BITS;
-    UNROLLED for (u32 word = 0; word < WORDS; word += 4) {
-      const uint4 four = __ldg(stream + quad + word / 4);
-      words[word] = four.x;
-      words[word + 1] = four.y;
-      words[word + 2] = four.z;
-      words[word + 3] = four.w;
-    }
-  }
-
-  // The zeros of `code` that follow an odd streak of ones, as drawn above.
-  static DEVICE u32 plane_ends(u32 code) {
-    constexpr u32 ODD = 0xaaaaaaaa;
-    return (((code << 1 | ODD) - code) ^ ODD) & ~code;
+    UNROLLED for (u32 word = 0; word < WORDS; word += 4) words.set_quad(word, __ldg(stream + quad + word / 4));
   }
 
   // Passes `planes`, before which no coefficient is reached.
   DEVICE void pass_planes(u32 planes) {
+    // With this much in the copy, most blocks need no refill on the way.
+    constexpr u32 AHEAD = 256;
     u32 reached = 0;
     u32 test_is_next = 1; // the pretended coefficient; 0 inside a run
-    u32 code = 0;
-    // Each turn takes the rest of a plane's tests and runs, or 31 bits of them.
-    ROLLED while (planes) {
-      code = peek() << 1 | test_is_next;
-      const u32 ends = plane_ends(code);
-      const u32 taken = ends ^ (ends - 1); // up to and with the first end; all bits if there is none
-      const u32 length = __popc(taken) - 1;
-      const u32 ones = __popc(code & taken);
-      const u32 ended = ends != 0;
-      // Every second one is a test, and so is the closing zero. Each other bit is a coefficient's.
-      const u32 now_reached = reached + length - ones / 2 - ended;
-      if (now_reached >= N) break;
-      reached = now_reached;
-      planes -= ended;
-      test_is_next = ones & 1;
-      const u32 next_verbatim = ended && planes ? reached : 0;
-      at += length + next_verbatim;
+    Turn turn = {};
+    ROLLED while (planes && reached < N) {
+      look_ahead(AHEAD);
+      ROLLED do {
+        turn = Turn::over(::peek(words, at) << 1 | test_is_next);
+        reached += turn.coefficients();
+        test_is_next = turn.ones & 1;
+        at += turn.length;
+        if (turn.ends_plane) {
+          planes--;
+          at += reached; // the next plane's verbatim bits
+        }
+      }
+      while (planes && reached < N && at < REACH);
     }
-    // If a plane has reached the last coefficient, all later ones are verbatim.
-    if (planes) at += length_before_last(code, reached) + (planes - 1) * N;
+    // The verbatim bits after the last turn were passed in vain.
+    if (turn.ends_plane) at -= reached;
+    if (reached < N) return;
+
+    // That turn ran past the last coefficient. Take it back, and go only so far. All later planes are verbatim.
+    const u32 later_planes = planes + turn.ends_plane - 1;
+    at -= turn.length;
+    at += length_before_last(turn.code, reached - turn.coefficients()) + later_planes * N;
   }
 
   // A run that gets to the last coefficient leaves its bit out, so the plane ends where that

@@ -16,12 +16,16 @@ template <int WIDTH, int RANK> struct Decoder {
     const uint4 *const quads = (const uint4 *)stream + start / QUAD_BITS;
     const u32 skip = start % QUAD_BITS;
     const u32 count = (skip + length + QUAD_BITS - 1) / QUAD_BITS;
-    _Pragma("unroll 2") for (u32 at = 0; at < count; at++) {
-      const uint4 quad = __ldg(quads + at);
-      column[4 * at] = quad.x;
-      column[4 * at + 1] = quad.y;
-      column[4 * at + 2] = quad.z;
-      column[4 * at + 3] = quad.w;
+    // Quads are loaded so many at once, to wait for memory less often.
+    constexpr u32 AT_ONCE = RANK == 3 ? 4 : 2;
+    ROLLED for (u32 first = 0; first < count; first += AT_ONCE) {
+      uint4 loaded[AT_ONCE] = {};
+      UNROLLED for (u32 at = 0; at < AT_ONCE; at++) {
+        if (first + at < count) loaded[at] = __ldg(quads + first + at);
+      }
+      UNROLLED for (u32 at = 0; at < AT_ONCE; at++) {
+        if (first + at < count) (column + 4 * first).set_quad(4 * at, loaded[at]);
+      }
     }
     return skip;
   }
@@ -202,4 +206,8 @@ template <int WIDTH, int RANK> struct Decoder {
   }
 };
 
-#define DECODE_KERNELS(WIDTH, RANK) KERNEL(decode_##WIDTH##_##RANK, Batch, Decoder<WIDTH, RANK>::run)
+// Left to itself, the compiler gives a 3-D block so many registers that too few warps run to hide their waits.
+template <int WIDTH, int RANK> constexpr int DECODER_RESIDENTS = RANK != 3 ? 0 : WIDTH == 32 ? 12 : 6;
+
+#define DECODE_KERNELS(WIDTH, RANK)                                                                                    \
+  RESIDENT_KERNEL((DECODER_RESIDENTS<WIDTH, RANK>), decode_##WIDTH##_##RANK, Batch, Decoder<WIDTH, RANK>::run)

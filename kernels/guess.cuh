@@ -3,7 +3,8 @@
 // Nothing marks a block's start, and any bits parse as a block. But neighbouring blocks have like
 // signatures (signature.cuh), while a parse from a wrong bit ends on a random one. So:
 //
-//   1. Find a *candidate*, a position whose signature is in the range that is expected.
+//   1. Find a *candidate*, a position whose signature is in the range that is expected. Lossy floats
+//      may have to open calmly there too, as most of their blocks do.
 //   2. Pass the block there and look at the next head, again and again. These blocks are a *chain*.
 //   3. Each head that fits adds *evidence*, counted in bits: n bits for a fit that random bits
 //      would give about once in 2^n times. A head that does not fit breaks the chain; go to 1.
@@ -122,8 +123,7 @@ template <int WIDTH, int RANK> struct Guesser {
 
     DEVICE u32 stage() const { return number % STAGES; }
     DEVICE bool in_first_pass() const { return number < STAGES; }
-    // The last pass drops what the others assume: a likeness to the first block,
-    // and no thin blocks.
+    // The last pass drops what the others assume: that blocks are calm, and not thin.
     DEVICE bool in_last_pass() const { return number >= (PASSES - 1) * STAGES; }
 
     // How many candidates a lane can afford to try, where blocks are short.
@@ -153,7 +153,10 @@ template <int WIDTH, int RANK> struct Guesser {
   static constexpr i32 LONG_BLOCK_BITS = 1024;
   // About the most empty blocks that one turn passes, since the other lanes wait for it.
   static constexpr u32 MOST_EMPTY = 2048;
+  // The same for reversible blocks of zero integers, which are passed one by one.
   static constexpr u32 MOST_ZERO_BLOCKS = 64;
+
+  static DEVICE bool is_lossy_float(const Coding &coding) { return coding.is_float && !coding.reversible; }
 
   // Follows chains from the candidates in `share`, until the effort is spent or a lane of the team
   // has a guess. Returns this lane's guess or NOWHERE, and leaves that guess's chain in `chain`.
@@ -169,6 +172,10 @@ template <int WIDTH, int RANK> struct Guesser {
     const i32 bits_per_value = mean_bits >> 2 * RANK;
     const i32 usual_planes = coding.is_float ? bits_per_value : WIDTH;
     const i32 thin_planes = step.in_last_pass() ? 0 : usual_planes * 7 / 8;
+    // Asking for calm blocks costs some true candidates. It pays only where the range sifts out few others.
+    constexpr i32 MOST_SIFTING_DIGITS = 5;
+    const bool is_wide = Signatures::EXPONENT_BITS - expected.digits() <= MOST_SIFTING_DIGITS;
+    const bool wants_calm = is_lossy_float(coding) && is_wide && !step.in_last_pass();
     const i32 tries = step.tries();
 
     i32 effort = CANDIDATE_COST * (tries + tries * mean_bits / LONG_BLOCK_BITS);
@@ -188,6 +195,7 @@ template <int WIDTH, int RANK> struct Guesser {
           const u32 low = __ldg(task.stream_dev + word);
           const u32 high = __ldg(task.stream_dev + word + 1);
           untried = Signatures::candidates(coding, low, high, expected, thin_planes);
+          if (wants_calm && untried) untried &= Signatures::calm_starts(low, high);
         }
       }
       if (effort <= 0) continue;
@@ -201,7 +209,7 @@ template <int WIDTH, int RANK> struct Guesser {
       u32 bits = cursor.peek();
       const Head head = read_head<WIDTH, RANK>(coding, bits);
       chain.add(Signatures::of(coding, head, bits));
-      cursor.pass_block(head);
+      cursor.pass_block(head, bits);
       effort -= chain.is_alive ? LATER_BLOCK_COST : CANDIDATE_COST;
       u32 empty = 0;
       while (cursor.position() < task.stream_bits && empty < MOST_EMPTY && cursor.empty_blocks(bits = cursor.peek())) {
@@ -278,11 +286,12 @@ template <int WIDTH, int RANK> struct Guesser {
 
   // A guess for each lane that `wants` one, in or after that `segment` of task `index`; or NOWHERE.
   static DEVICE u64 guess(Cursor<WIDTH, RANK> &cursor, const Task *tasks, u32 index, u32 segment, bool wants) {
-    // How far past the signatures met so far the next stage looks.
-    constexpr i32 MARGIN_AFTER_SCOUT = 2;
-    constexpr i32 LATER_MARGIN = 3;
-
     const Coding &coding = cursor.coding;
+    // How far past the signatures met so far the next stage looks. Lossy floats have the fewest
+    // false candidates, and can afford more.
+    const i32 margin_after_scout = is_lossy_float(coding) ? 4 : 2;
+    const i32 later_margin = is_lossy_float(coding) ? 6 : 3;
+
     const Range any = Signatures::any(coding);
     Range expected = any;
     u64 guess = NOWHERE;
@@ -299,7 +308,7 @@ template <int WIDTH, int RANK> struct Guesser {
         owners = 1 << scout;
         scouted |= owners;
         expected = any;
-        if (!step.in_last_pass()) {
+        if (step.in_first_pass()) {
           const Task &task = tasks[__shfl_sync(ALL_LANES, index, scout)];
           expected = Signatures::like_first(coding, task, any);
         }
@@ -310,7 +319,7 @@ template <int WIDTH, int RANK> struct Guesser {
       if (!owners || !has_candidates) continue;
 
       const Range seen = search_for(owners, cursor, tasks, index, segment, expected, step, guess);
-      const i32 margin = is_scouting ? MARGIN_AFTER_SCOUT : LATER_MARGIN;
+      const i32 margin = is_scouting ? margin_after_scout : later_margin;
       expected = is_scouting ? seen : expected | seen;
       expected = expected.widened(margin) & any;
     }

@@ -14,36 +14,38 @@
 #pragma once
 #include "head.cuh"
 
-// The table is indexed by 8 bits of code, and IN_RUN if they start inside a run. An entry has:
+// The table is indexed by a byte of code, with the state before it in the next byte. An entry has:
 //
-//   bits 0 to 7    the coefficients' bits
-//   IN_RUN         if the code ends inside a run; it is in place for the next index
-//   PLANE_ENDS     if the code has a test that is zero
-//   bits 24 up     the count of coefficients
+//   byte 0    the count of coefficients
+//   byte 1    the state after the code, and so in place for the next index
+//   byte 2    zeros
+//   byte 3    the coefficients' bits, from the top down
+//
+// One funnel shift thus appends an entry's coefficients, since it takes both its distance and its
+// new bits from there.
+constexpr u32 TEST_IS_NEXT = 0;
 constexpr u32 IN_RUN = 0x100;
-constexpr u32 PLANE_ENDS = 0x200;
-constexpr u32 RUN_COUNT_AT = 24;
-constexpr u32 RUN_TABLE_SIZE = 2 * 256;
+constexpr u32 PLANE_ENDS = 0x200; // a test was zero, and the rest of the code is ignored
+constexpr u32 RUN_TABLE_SIZE = 3 * 256;
 
 struct alignas(16) RunTable {
   u32 entries[RUN_TABLE_SIZE];
 
   __device__ constexpr RunTable() : entries() {
-    constexpr u32 TEST_IS_NEXT = 0;
     for (u32 index = 0; index < RUN_TABLE_SIZE; index++) {
-      u32 state = index & IN_RUN;
+      u32 state = index & ~0xff;
       u32 bits = 0;
       u32 count = 0;
       for (u32 at = 0; at < 8 && state != PLANE_ENDS; at++) {
         const u32 bit = index >> at & 1;
         if (state == IN_RUN) {
-          bits |= bit << count++;
+          bits |= bit << (31 - count++);
           state = bit ? TEST_IS_NEXT : IN_RUN;
         } else {
           state = bit ? IN_RUN : PLANE_ENDS;
         }
       }
-      entries[index] = bits | state | count << RUN_COUNT_AT;
+      entries[index] = bits | state | count;
     }
   }
 };
@@ -52,7 +54,7 @@ __device__ const RunTable RUN_TABLE = RunTable();
 
 // Gives 32 bits from any position of an array of words.
 template <typename Words> DEVICE u32 peek(Words words, u32 at) {
-  const Words pair = words + at / 32;
+  const Words pair = words + opaque(at / 32);
   return __funnelshift_r(pair[0], pair[1], at);
 }
 
@@ -102,27 +104,29 @@ template <int WIDTH, int RANK, typename Words> struct Parser {
     if (reached == N || known < reached) return;
     // A 1-D plane has at most 7 bits of code, so one look-up and one turn do for it.
     constexpr int BYTES = N == 4 ? 1 : 4;
-    u32 state = 0;
+    u32 state = TEST_IS_NEXT;
     do {
-      u32 code = peek(words, at);
+      // Zeros past the budget end the plane. But where it ends inside a run, zfp takes the next
+      // coefficient to be the one. Each one-bit enters or leaves a run, so their parity tells.
       const u32 room = max(i32(end - at), 0);
       const u32 opening_test = state == IN_RUN ? 0 : 1;
-      if (room < 32) {
-        // Zeros past the budget end the plane. But where it ends inside a run, zfp takes the next
-        // coefficient to be the one. Each one-bit enters or leaves a run, so their parity tells.
-        code &= low_bits(room);
-        const u32 ends_in_run = ~(__popc(code) + opening_test) & 1;
-        code |= ends_in_run << room;
-      }
+      u32 code = peek(words, at) & low_bits(room);
+      const u32 ends_in_run = ~(__popc(code) ^ opening_test) & 1;
+      code |= __funnelshift_lc(0, ends_in_run, room);
 
-      u32 runs = 0;    // the coefficients' bits
-      u32 advance = 0; // their count
+      u32 reversed = 0; // the coefficients' bits, the latest lowest
+      u32 sum = 0;      // of the entries
       UNROLLED for (int byte = 0; byte < BYTES; byte++) {
-        state = table[(code >> 8 * byte & 0xff) | (state & IN_RUN)];
-        runs |= (state & 0xff) << advance;
-        advance += state >> RUN_COUNT_AT;
-        if (state & PLANE_ENDS) break;
+        // That byte of the code, the state, and two bytes of zeros.
+        const u32 index = __byte_perm(code, state, 0x6650 + byte);
+        state = table[index];
+        reversed = __funnelshift_l(state, reversed, state);
+        sum += state;
+        // A branch costs as much as a look-up, so there is only this one.
+        if (byte == 1 && (state & PLANE_ENDS)) break;
       }
+      const u32 advance = sum & 0xff;
+      u32 runs = __brev(__funnelshift_rc(0, reversed, advance));
 
       // A run that gets to the last coefficient ends the plane, and leaves that bit out.
       const u32 before_last = N - 1 - reached;

@@ -9,7 +9,7 @@
 //            anchor, and notes the blocks' lengths;
 //   resolve  follows those links from the stream's start, which *proves* every anchor on the way,
 //            and sums the proven walks' counts, which gives each the number of its first block;
-//   mark     turns the proven walks' notes into offsets.
+//   mark     turns the proven walks' notes into offsets (notes.cuh).
 //
 //   segment       0             1             2             3
 //   blocks        |   |     |     |    |    |    |     |      |   |    |    |
@@ -24,6 +24,7 @@
 // stream. `resolve` has a warp for each task, and the other kernels a thread for each segment.
 #pragma once
 #include "guess.cuh"
+#include "notes.cuh"
 
 // What the kernels pass on to each other about one segment.
 struct Segment {
@@ -32,16 +33,14 @@ struct Segment {
   u32 count;       // the blocks that its walk passed
   u32 next;        // the segment on whose anchor it ended; or STREAM_END, or GAVE_UP
   u32 noted;       // how many notes it left
+  u32 longest;     // the most bits in one of those blocks
   u32 first_block; // the number of the block at its anchor, or UNPROVEN
 };
-MIRRORED(Segment, 32);
+MIRRORED(Segment, 40);
 
 constexpr u32 STREAM_END = ~0u;  // the walk has run out of bits, or passed a whole chunk's blocks
 constexpr u32 GAVE_UP = ~0u - 1; // it seemed to be reading noise; `resolve` goes on if it was not
 constexpr u32 UNPROVEN = ~0u;
-
-// A note is a block's length less one, or this plus a count of one-bit blocks.
-constexpr u32 EMPTY_RUN = 0x8000;
 
 struct Scan {
   Batch batch;
@@ -111,9 +110,9 @@ template <int WIDTH, int RANK> struct Scanner {
     u64 anchor = Guesser<WIDTH, RANK>::guess(self.cursor, tasks, index, segment, wants);
     // Even a short run of zeros is better than no guess.
     if (segment == 0 || (anchor == NOWHERE && zero_words > 0)) anchor = begin;
-    if (has_task) self.segments[segment] = {anchor, anchor, 0, STREAM_END, 0, UNPROVEN};
+    if (has_task) self.segments[segment] = {anchor, anchor, 0, STREAM_END, 0, 1, UNPROVEN};
     // The stream counts as cut short until `mark` gets to its last block.
-    if (has_task && segment == 0) scan.batch.outcomes_dev[index] = {NOWHERE, 0};
+    if (has_task && segment == 0) scan.batch.outcomes_dev[index] = {NOWHERE, 0, 0};
   }
 
   static DEVICE void walk(const Scan &scan) {
@@ -128,55 +127,70 @@ template <int WIDTH, int RANK> struct Scanner {
   // gone a segment's length.
   DEVICE void walk_on(u32 segment, bool is_proven) {
     Segment &own = segments[segment];
-    u64 at = own.stop;
     u32 count = own.count;
     u32 noted = own.noted;
+    u32 longest = own.longest;
     const u32 columns = task.segments;
     const u32 most_notes = note_room / columns;
     const auto note = [&](u32 what) {
       if (noted < most_notes) notes[noted++ * columns + segment] = what;
     };
-    const u64 doubt_from = is_proven ? NOWHERE : at + task.segment_bits;
+    const u64 stream_bits = task.stream_bits;
+    const u32 segment_bits = task.segment_bits;
     u32 next = segment;
     Doubt<WIDTH, RANK> doubt;
     u64 target = NOWHERE; // the anchor of segment `next`
+    u32 gone = 0;         // in bits
+    i32 clear = 0;        // the bits ahead with neither the target nor the stream's end in them
 
-    for (cursor.seek(task, at);; at = cursor.position()) {
-      // Aim at the first later segment whose anchor has not been passed.
-      while ((target < at || target == NOWHERE) && next < task.segments) {
-        next++;
-        target = next < task.segments ? segments[next].anchor : NOWHERE;
+    cursor.seek(task, own.stop);
+    while (true) {
+      if (clear <= 0) {
+        // Aim at the first later segment whose anchor has not been passed.
+        const u64 at = cursor.position();
+        while ((target < at || target == NOWHERE) && next < columns) {
+          next++;
+          target = next < columns ? segments[next].anchor : NOWHERE;
+        }
+        if (target == at) break;
+        if (at >= stream_bits || count >= coding.blocks) {
+          next = STREAM_END;
+          break;
+        }
+        clear = min(min(target, stream_bits) - at, u64(2 * segment_bits));
       }
-      if (target == at) break;
-      const bool ended = at >= task.stream_bits || count >= coding.blocks;
-      if (ended || (doubt.level > doubt.LIMIT && at > doubt_from)) {
-        next = ended ? STREAM_END : GAVE_UP;
+      if (doubt.level > doubt.LIMIT && gone > segment_bits && !is_proven) {
+        next = GAVE_UP;
         break;
       }
 
-      // Pass empty blocks, up to 32 at a time, but not the target or the stream's end.
+      // Pass empty blocks, up to 32 at a time.
       u32 bits = cursor.peek();
-      const auto passable = [&] { return min(u64(cursor.empty_blocks(bits)), min(target, task.stream_bits) - at); };
-      for (u32 empty; count < coding.blocks && (empty = passable());) {
+      while (const u32 empty = min(cursor.empty_blocks(bits), u32(clear))) {
         cursor.at += empty;
-        at += empty;
+        clear -= empty;
+        gone += empty;
         count += empty;
         note(EMPTY_RUN + empty);
         bits = cursor.peek();
       }
-      if (at == target || at == task.stream_bits || count >= coding.blocks) continue;
+      if (clear == 0) continue;
 
       // Pass one other block.
       const Head head = read_head<WIDTH, RANK>(coding, bits);
       doubt.add(coding, Signature<WIDTH, RANK>::of(coding, head, bits));
-      cursor.pass_block(head);
+      const u32 length = cursor.pass_block(head, bits);
+      clear -= length;
+      gone += length;
       count++;
-      note(cursor.position() - at - 1);
+      longest = max(longest, length);
+      note(length - 1);
     }
-    own.stop = at;
+    own.stop = cursor.position();
     own.count = count;
     own.next = next;
     own.noted = noted;
+    own.longest = longest;
   }
 
   // A warp takes its task's segments in *rows* of 32, a lane for each.
@@ -234,64 +248,33 @@ template <int WIDTH, int RANK> struct Scanner {
     }
   }
 
-  // The sum of `value` over the lanes up to and with this one, all of which must call it. Sums stop
-  // at `most`, so that noise cannot make them overflow.
-  static DEVICE u32 running_sum(u32 value, u32 lane, u32 most) {
-    UNROLLED for (u32 distance = 1; distance < 32; distance *= 2) {
-      const u32 earlier = __shfl_up_sync(ALL_LANES, value, distance);
-      if (lane >= distance) value = min(value + earlier, most);
-    }
-    return value;
-  }
-
-  // The offsets that are left to write for one walk.
-  struct Marks {
-    u64 *offsets; // the task's
-    u32 block;    // the next to get its offset
-    u32 end;      // the block after the walk's last
-    u64 at;       // where `block` starts
-
-    DEVICE bool are_left() const { return block < end; }
-  };
-
   static DEVICE void mark(const Scan &scan) {
     u32 index = global_thread();
     const u32 segment = scan.segments.split(index);
-    if (index >= scan.batch.tasks) return;
+    // Threads with nothing to mark stay, since they help with the others' notes.
+    const bool has_task = index < scan.batch.tasks;
+    index = has_task ? index : 0;
     Scanner self(scan, index);
     const Segment own = self.segments[segment];
-    if (own.first_block == UNPROVEN) return;
+    const bool is_proven = has_task && own.first_block != UNPROVEN;
 
     // The last walk may have gone on into what follows the blocks: padding, or a trailer.
     const u32 end = min(own.first_block + own.count, self.coding.blocks);
     Marks marks = {scan.batch.offsets(index), own.first_block, end, own.anchor};
-    self.mark_from_notes(segment, own.noted, marks);
+    const Notes notes = {self.notes + segment, self.task.segments, own.noted};
+    for (u32 owners = __ballot_sync(ALL_LANES, is_proven); owners; owners &= owners - 1) {
+      const u32 owner = trailing_zeros(owners);
+      const Marks rest = mark_from_notes(notes.of_lane(owner), marks.of_lane(owner));
+      if (threadIdx.x % 32 == owner) marks = rest;
+    }
+    if (!is_proven) return;
+    // Few walks raise the chunk's figure, and only those queue up for it.
+    u32 *const longest = &scan.batch.outcomes_dev[index].longest;
+    if (own.longest > *longest) atomicMax(longest, own.longest);
     self.mark_by_walking(marks);
     if (end == self.coding.blocks) {
       marks.offsets[end] = marks.at;
       scan.batch.outcomes_dev[index].end = marks.at;
-    }
-  }
-
-  DEVICE void mark_from_notes(u32 segment, u32 noted, Marks &marks) const {
-    // Notes are loaded so many at once, to wait for memory less often.
-    constexpr u32 ROWS = 8;
-    const u32 columns = task.segments;
-    ROLLED for (u32 first = 0; first < noted; first += ROWS) {
-      u32 loaded[ROWS];
-      UNROLLED for (u32 row = 0; row < ROWS; row++) {
-        // A run of no blocks fills up the last rows.
-        loaded[row] = first + row < noted ? notes[(first + row) * columns + segment] : EMPTY_RUN;
-      }
-      UNROLLED for (u32 row = 0; row < ROWS; row++) {
-        if (loaded[row] < EMPTY_RUN && marks.are_left()) {
-          marks.offsets[marks.block++] = marks.at;
-          marks.at += loaded[row] + 1;
-        }
-        ROLLED for (; loaded[row] > EMPTY_RUN && marks.are_left(); loaded[row]--) {
-          marks.offsets[marks.block++] = marks.at++;
-        }
-      }
     }
   }
 
@@ -309,13 +292,16 @@ template <int WIDTH, int RANK> struct Scanner {
       }
       if (marks.block == marks.end) continue;
       marks.offsets[marks.block++] = cursor.position();
-      cursor.pass_block(read_head<WIDTH, RANK>(coding, bits));
+      cursor.pass_block(read_head<WIDTH, RANK>(coding, bits), bits);
     }
   }
 };
 
+// The compiler's own choice of registers is too few to load a cursor's whole copy at once.
+constexpr int WALK_RESIDENTS = 12;
+
 #define SCAN_KERNELS(WIDTH, RANK)                                                                                      \
   KERNEL(guess_##WIDTH##_##RANK, Scan, Scanner<WIDTH, RANK>::guess)                                                    \
-  KERNEL(walk_##WIDTH##_##RANK, Scan, Scanner<WIDTH, RANK>::walk)                                                      \
+  RESIDENT_KERNEL(WALK_RESIDENTS, walk_##WIDTH##_##RANK, Scan, Scanner<WIDTH, RANK>::walk)                             \
   KERNEL(resolve_##WIDTH##_##RANK, Scan, Scanner<WIDTH, RANK>::resolve)                                                \
   KERNEL(mark_##WIDTH##_##RANK, Scan, Scanner<WIDTH, RANK>::mark)

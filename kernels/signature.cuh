@@ -80,6 +80,29 @@ template <int WIDTH, int RANK> struct Signature {
     return any.has(first) && first != coding.fill_exponent ? Range{first - 15, first + 16} & any : any;
   }
 
+  // A bit for each position in the word `low`, which `high` follows, where a *calm* block of lossy floats may start.
+  //
+  // A block's largest value is scaled to fill all but two bits, and the transform leaves only its mean that large. So
+  // in most blocks the top three planes reach no coefficient but the first, and one of the top eight reaches some. Only
+  // one in five random positions has one of these after its head:
+  //
+  //   0 0 0      0 0 110      0 110 x0      110 x0 x0         x is the first coefficient's verbatim bit
+  static DEVICE u32 calm_starts(u32 low, u32 high) {
+    constexpr int CALM_PLANES = 3;
+    const u64 code = (u64(high) << 32 | low) >> (1 + EXPONENT_BITS);
+    const u64 reaches_first = code & code >> 1 & ~(code >> 2);
+    // Where so many planes are calm, with no coefficient reached before them, and with the first.
+    u64 from_none = ~0ull;
+    u64 from_first = ~0ull;
+    UNROLLED for (int plane = 0; plane < CALM_PLANES; plane++) {
+      from_none = (~code & from_none >> 1) | (reaches_first & from_first >> 3);
+      from_first = ~(code >> 1) & from_first >> 2;
+    }
+    u64 one_in_eight = code;
+    UNROLLED for (int apart = 1; apart < 8; apart *= 2) one_in_eight |= one_in_eight >> apart;
+    return from_none & one_in_eight;
+  }
+
   // The *candidates* in the word `low`, which `high` follows: a bit for each position
   // whose signature is in `range`, UNSCALED or FILL. Reversible blocks but UNSCALED floats also need more
   // than `thin_planes`.
@@ -121,13 +144,14 @@ private:
   // from the lowest digit up. A digit that differs from the bound's decides anew. One that is equal
   // leaves the verdict of the digits below it.
   template <int DIGITS> static DEVICE u32 field_in_range(u32 low, u32 high, u32 skip, Range range) {
+    const u64 fields = (u64(high) << 32 | low) >> skip;
     u32 at_least = ~0u;
     u32 at_most = ~0u;
     UNROLLED for (int digit = 0; digit < DIGITS; digit++) {
-      const u32 bits = __funnelshift_r(low, high, skip + digit);
+      const u32 bits = fields >> digit;
       // The bounds' digits, in all 32 positions.
-      const u32 least = -(range.least >> digit & 1);
-      const u32 most = -(range.most >> digit & 1);
+      const u32 least = i32(opaque(u32(range.least) << (31 - digit))) >> 31;
+      const u32 most = i32(opaque(u32(range.most) << (31 - digit))) >> 31;
       at_least = (bits & at_least) | (~least & (bits | at_least));
       at_most = (~bits & at_most) | (most & (~bits | at_most));
     }

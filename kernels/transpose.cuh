@@ -39,7 +39,7 @@ template <bool UPPER> DEVICE u32 pair_fields(u32 a, u32 b, int shift) {
   const u32 lower_fields = ~0u / ((1u << shift) + 1); // 0x55555555, 0x33333333 or 0x0f0f0f0f
   const u32 above = UPPER ? a : a << shift;
   const u32 below = UPPER ? b >> shift : b;
-  return above ^ ((above ^ below) & lower_fields);
+  return above ^ (opaque(above ^ below) & lower_fields);
 }
 
 // Does, or undoes, the stages from LOW to HIGH on the `count` words from `first`.

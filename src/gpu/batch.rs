@@ -67,6 +67,20 @@ pub(super) struct Coding {
 }
 mirrors!(Coding, Coding);
 
+impl Coding {
+    /// Shrinks the columns to suit blocks of at most `bits`, so that more threads fit in a multiprocessor.
+    pub fn fit_columns(&mut self, header: &Header, bits: u32) {
+        self.coded_bits = self.coded_bits.min(bits);
+        self.column_words = column_words(header, self.coded_bits);
+    }
+}
+
+/// A block starts anywhere in 16 bytes. After it come the words that the parser peeks at, or the plane that the emitter
+/// writes before it stops.
+fn column_words(header: &Header, coded_bits: u32) -> u32 {
+    4 * (127 + coded_bits).div_ceil(128) + (2 * header.shape.block_cells() as u32).div_ceil(32).max(3)
+}
+
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(super) struct Task {
@@ -105,7 +119,7 @@ impl Task {
 pub(super) struct Outcome {
     pub end: u64,
     pub flags: u32,
-    padding: u32,
+    pub longest: u32,
 }
 mirrors!(Outcome, Outcome);
 
@@ -165,9 +179,7 @@ impl Queue {
             size: shape.size().map(|size| size as u32),
             grid: shape.grid().map(|blocks| blocks as u32),
             blocks: shape.blocks() as u32,
-            // A block starts anywhere in 16 bytes. After it come the words that the parser peeks at, or the plane that
-            // the emitter writes before it stops.
-            column_words: 4 * (127 + coded_bits).div_ceil(128) + (2 * cells).div_ceil(32).max(3),
+            column_words: column_words(header, coded_bits),
             fill_exponent: fill_exponent(header).unwrap_or(0),
         };
 

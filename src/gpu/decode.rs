@@ -97,12 +97,15 @@ impl Queue {
             self.cut_into_segments(header, &mut tasks);
         }
 
-        let batch = self.batch(codec, &tasks, &first.window, strides)?;
+        let mut batch = self.batch(codec, &tasks, &first.window, strides)?;
         let ends: Vec<u64> = if needs_scan {
             // SAFETY: the tasks describe the streams that the caller vouches for.
             unsafe { self.scan(header, batch, &tasks) }?;
             // They are fetched before the decoder is queued, so that it runs while the host checks the trailers.
-            self.fetch::<Outcome>(batch.outcomes, tasks.len())?.iter().map(|outcome| outcome.end).collect()
+            let outcomes = self.fetch::<Outcome>(batch.outcomes, tasks.len())?;
+            let longest = outcomes.iter().fold(0, |longest, outcome| outcome.longest.max(longest));
+            batch.coding.fit_columns(header, longest);
+            outcomes.iter().map(|outcome| outcome.end).collect()
         } else {
             tasks.iter().map(|task| task.stream_bits).collect()
         };
@@ -152,7 +155,7 @@ impl Queue {
 }
 
 #[test]
-fn decoders_of_up_to_three_axes_use_no_local_memory() {
+fn decoders_of_up_to_three_axes_keep_their_blocks_in_registers() {
     use cudarc::driver::{result::function::get_function_attribute, sys::CUfunction_attribute};
 
     let Ok(device) = super::Device::chosen() else {
@@ -165,6 +168,8 @@ fn decoders_of_up_to_three_axes_use_no_local_memory() {
         // SAFETY: the function comes from the driver, and its context is current.
         let local =
             device.with_context(|| Ok(unsafe { get_function_attribute(device.function(&name, &name)?, attribute) }?));
-        assert_eq!(local, Ok(0), "{name}");
+        // 3-D decoders spill a few words so that more warps can run. The smallest 3-D block has 256 bytes.
+        let allowed = if name.ends_with('3') { 128 } else { 0 };
+        assert!(local.clone().is_ok_and(|bytes| bytes <= allowed), "{name}: {local:?}");
     }
 }

@@ -323,7 +323,7 @@ int cuLaunchKernel(Kernel kernel, unsigned blocks, unsigned, unsigned, unsigned 
                    unsigned shared_bytes, intptr_t stream, void **arguments, void **) {
   TRY(check_stream(stream));
   if (has_fault("launch")) return LAUNCH_FAILED;
-  if (!blocks || threads != 64 || shared_bytes > 46 << 10) return INVALID_VALUE;
+  if (!blocks || threads != 64 || shared_bytes > 45 << 10) return INVALID_VALUE;
   const std::lock_guard lock(mutex);
   char *const shared = allocate(shared_bytes);
   launch(kernel, arguments[0], blocks, (unsigned *)shared, shared_bytes);

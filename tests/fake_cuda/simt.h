@@ -13,7 +13,7 @@
 #define __shared__ static
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define DYNAMIC_SHARED(name) u32 *const name = simt::dynamic_shared
-#define KERNEL(name, Argument, ...)                                                                                    \
+#define RESIDENT_KERNEL(thread_blocks, name, Argument, ...)                                                            \
   extern "C" void kernel_##name(const void *argument) { __VA_ARGS__(*(const Argument *)argument); }
 
 struct Index {
@@ -53,11 +53,15 @@ template <typename To, typename From> To truncate(From value) {
 
 void __syncthreads();
 
+inline unsigned opaque(unsigned value) { return value; }
+
 template <typename A, typename B> auto min(A a, B b) { return std::min<decltype(a + b)>(a, b); }
 template <typename A, typename B> auto max(A a, B b) { return std::max<decltype(a + b)>(a, b); }
 template <typename T> T __ldg(const T *address) { return *address; }
+template <typename T> void __stwb(T *address, T value) { *address = value; }
 // Threads take turns only at barriers, so every operation is atomic.
 inline void atomicOr(unsigned *word, unsigned bits) { *word |= bits; }
+inline void atomicMax(unsigned *word, unsigned value) { *word = std::max(*word, value); }
 inline void atomicAnd(unsigned *word, unsigned bits) { *word &= bits; }
 
 // Shuffles and votes wait for all 32 lanes, whatever their mask says.
@@ -89,6 +93,9 @@ inline int __clzll(uint64_t word) { return word ? __builtin_clzll(word) : 64; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
   return (uint64_t(high) << 32 | low) >> by % 32;
+}
+inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned by) {
+  return (uint64_t(high) << 32 | low) >> min(by, 32u);
 }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) {
   return (uint64_t(high) << 32 | low) << by % 32 >> 32;
