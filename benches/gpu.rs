@@ -109,34 +109,14 @@ impl Bench<'_> {
         coded.streams.iter().zip(&coded.origins).map(chunk).collect()
     }
 
-    fn decode(&self, queue: &mut Queue, coded: &Coded, chunks: &[Chunk]) -> h5zfp::Result<()> {
-        // SAFETY: `chunks` makes them from uploaded streams, and they tile the array exactly.
-        unsafe { queue.decode(&coded.codec, chunks, self.strides()) }?;
-        queue.wait()
-    }
-
-    /// Our GB/s in a long read, where each of several threads sends batch after batch to its own queue.
-    fn overlapped(&self, queue: &mut Queue, coded: &Coded) -> f64 {
-        const QUEUES: usize = 8;
-        const REPEATS: usize = 8;
-        let repeat =
-            |queue: &mut Queue, batch: &[Chunk]| (0..REPEATS).try_for_each(|_| self.decode(queue, coded, batch));
-        let speed = self.time_decoder(queue, coded, |_, streams| {
-            let chunks = self.chunks(coded, streams);
-            std::thread::scope(|scope| {
-                for batch in chunks.chunks(chunks.len().div_ceil(QUEUES)) {
-                    scope.spawn(|| self.output.device.with_queue(|queue| repeat(queue, batch)).unwrap());
-                }
-            })
-        });
-        speed * REPEATS as f64
-    }
-
-    /// Our GB/s in one batch: decoding, then encoding.
+    /// Our GB/s: decoding, then encoding.
     fn ours(&self, queue: &mut Queue, coded: &Coded) -> [f64; 2] {
         let mut chunks = None;
         let decode = self.time_decoder(queue, coded, |queue, streams| {
-            self.decode(queue, coded, chunks.get_or_insert_with(|| self.chunks(coded, streams))).unwrap()
+            let chunks = chunks.get_or_insert_with(|| self.chunks(coded, streams));
+            // SAFETY: they are made from the uploaded streams, and tile the array exactly.
+            unsafe { queue.decode(&coded.codec, chunks, self.strides()) }.unwrap();
+            queue.wait().unwrap();
         });
         let memory = Memory::Device(self.input.device.ordinal);
         let source = |&origin: &usize| self.chunk_at(&coded.codec, memory, self.input.address as usize + origin);
@@ -202,8 +182,8 @@ fn main() {
         unsafe { *Box::leak(Box::new(libloading::Library::new(path).unwrap())).get::<CuZfp>(b"cuzfp").unwrap() };
     println!("{}; GB/s of values. Variable rates meet cuZFP at the same bits per value.", device.name);
     println!(
-        "{:42}{:>6}{:>11}{:>8}{:>7}{:>7}{:>7}{:>8}{:>7}{:>7}",
-        "", "bits", "overlapped", "decode", "cuZFP", "ratio", "memset", "encode", "cuZFP", "ratio"
+        "{:42}{:>6}{:>8}{:>7}{:>7}{:>7}{:>8}{:>7}{:>7}",
+        "", "bits", "decode", "cuZFP", "ratio", "memset", "encode", "cuZFP", "ratio"
     );
 
     let mut fields = oracle::fields::real();
@@ -231,7 +211,6 @@ fn main() {
             for (name, mode, chunk) in rows {
                 let mut coded = bench.code(mode, chunk.map_or(shape, |size| cube(rank, size << 20, width)));
                 let ([decode, encode], bits) = (bench.ours(queue, &coded), 8 * coded.bytes.len() / shape.blocks());
-                let overlapped = chunk.map_or(String::new(), |_| format!("{:.0}", bench.overlapped(queue, &coded)));
                 let has_peer = rank < 4 && field.scalar.is_float() && mode != Mode::Reversible;
                 if has_peer && chunk.is_some() {
                     coded = bench.code(
@@ -245,7 +224,7 @@ fn main() {
                 };
                 let (bits, share) = (bits as f64 / shape.block_cells() as f64, 100.0 * decode / memset);
                 println!(
-                    "{:23}{name:19}{bits:6.1}{overlapped:>11}{decode:8.0}{}{share:6.0}%{encode:8.0}{}",
+                    "{:23}{name:19}{bits:6.1}{decode:8.0}{}{share:6.0}%{encode:8.0}{}",
                     field.name,
                     against(decode, 0),
                     against(encode, 1)

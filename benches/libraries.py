@@ -22,7 +22,7 @@ import numpy as np
 import xarray as xr
 
 # These put the project's root on the path, for the tests' helpers.
-from filter import ALL_CORES, MIB, byte_count, in_fresh_process, positive, processes, show, size_text
+from filter import ALL_CORES, MIB, byte_count, positive, processes, show, size_text
 from reference import Reference, value_digests
 
 import h5zfp
@@ -74,12 +74,6 @@ def timed(call: Callable[[], Any], runs: int) -> tuple[float, Any]:
     return best, result
 
 
-def timed_on_one_thread_a_call(call: Callable[[], Any], runs: int) -> tuple[float, Any]:
-    """To be run in a fresh process."""
-    os.environ["H5ZFP_THREADS"] = "1"
-    return timed(call, runs)
-
-
 def on_slabs(reference: Reference, work: Callable[[slice], Any]) -> list[Any]:
     with ThreadPoolExecutor(ALL_CORES) as threads:
         return list(threads.map(work, reference.slabs))
@@ -126,15 +120,9 @@ def large_rows(reference: Reference, path: Path, digests: tuple[bytes, ...], run
     # In both fields the same cells of every plane are missing, so each slab's mean has the same weight.
     expected = np.mean(on_slabs(reference, lambda slab: values[slab].mean(0, "f8")), axis=0)
     expected, values = np.nanmean(expected), None
-    cases = [("128MiB", False), ("16MiB", False), ("16MiB", True), (None, False)] if is_clean else [("16MiB", False)]
-    for chunk_size, is_confined in cases:
-        call = functools.partial(mean, path, "h5zfp", chunk_size)
-        seconds, found = (
-            in_fresh_process(timed_on_one_thread_a_call, call, runs)
-            if is_confined
-            else timed(call, runs if chunk_size else 1)
-        )
-        name = f".mean() in Dask chunks of {chunk_size or 'the stored size'}" + is_confined * ", H5ZFP_THREADS=1"
+    for chunk_size in ["128MiB", "16MiB", None] if is_clean else ["128MiB"]:
+        seconds, found = timed(functools.partial(mean, path, "h5zfp", chunk_size), runs if chunk_size else 1)
+        name = f".mean() in Dask chunks of {chunk_size or 'the stored size'}"
         add(name, seconds, stock_mean, math.isclose(found, expected, rel_tol=1e-4))
     return rows
 
