@@ -3,11 +3,11 @@
 // Nothing marks a block's start, and any bits parse as a block. But neighbouring blocks have like
 // signatures (signature.cuh), while a parse from a wrong bit ends on a random one. So:
 //
-//   1. Find a *candidate*, a position whose signature is in the range that is expected. Lossy floats
-//      may have to open calmly there too, as most of their blocks do.
+//   1. Find a *candidate*, a position whose signature is in the range that is expected. A lossy block
+//      may have to be *calm* too, as most are.
 //   2. Pass the block there and look at the next head, again and again. These blocks are a *chain*.
-//   3. Each head that fits adds *evidence*, counted in bits: n bits for a fit that random bits
-//      would give about once in 2^n times. A head that does not fit breaks the chain; go to 1.
+//   3. Each head that fits adds *evidence* (chain.cuh), counted in bits: n bits for a fit that random
+//      bits would give about once in 2^n times. A head that does not fit breaks the chain; go to 1.
 //   4. With enough evidence, the guess is where the chain has got to. Its end is safer than its
 //      start, since a false chain may fall onto a true block, and a true one never leaves them.
 //
@@ -31,84 +31,11 @@
 // segment may get no guess, or a wrong one. scan.cuh needs neither for its result: all weights
 // here bear on speed only.
 #pragma once
+#include "chain.cuh"
 #include "cursor.cuh"
-#include "signature.cuh"
 
 // In place of a position in a stream.
 constexpr u64 NOWHERE = ~0ull;
-
-// The blocks that follow from one candidate, and how much speaks for them.
-template <int WIDTH, int RANK> struct Chain {
-  static constexpr i32 EXPONENT_BITS = Cell<WIDTH>::EXPONENT_BITS;
-  // In place of a weight: the head does not fit.
-  static constexpr i32 BROKEN = -1;
-  // How far apart two signatures may be. The 7 close ones fill 3 digits, and the 15 near ones 4.
-  static constexpr i32 CLOSE = 3;
-  static constexpr i32 NEAR = 7;
-
-  bool is_alive = false;
-  i32 evidence = 0;
-  i32 previous = 0; // the latest signature in `seen`
-  Range seen;       // the signatures of the blocks passed, without the negative ones
-
-  DEVICE void restart() {
-    evidence = 0;
-    seen = Range();
-  }
-
-  // Records the signature of a block that is being passed.
-  DEVICE void add(i32 signature) {
-    if (signature < 0) return;
-    previous = signature;
-    seen = seen | Range{signature, signature};
-  }
-
-  // The evidence in the signature of the next block, or BROKEN.
-  DEVICE i32 weigh(const Coding &coding, i32 signature, Range expected, bool follows_empty) const {
-    if (signature == IMPLAUSIBLE) return BROKEN;
-    const bool can_compare = signature >= 0 && !seen.is_empty();
-    const i32 apart = can_compare ? abs(signature - previous) : IMPLAUSIBLE;
-    if (!coding.is_float) return signature == EMPTY ? 0 : weigh_empty_planes(coding, signature, apart);
-
-    // Half of all positions look like an empty block, but true chains hold them too.
-    if (signature == EMPTY) return 0;
-    // The head's leading one is a bit of evidence, unless zeros were skipped to get to it.
-    const i32 leading_one = !follows_empty;
-    // Such a head has 6 or 7 more ones. It counts for less, since any run of ones looks like it.
-    constexpr i32 UNSCALED_WEIGHT = 4;
-    if (signature == UNSCALED) return UNSCALED_WEIGHT + leading_one;
-    if (signature == FILL) return EXPONENT_BITS + leading_one;
-    const i32 likeness = max(weigh_nearness(apart), weigh_range(signature, expected));
-    return likeness >= 0 ? likeness + leading_one : BROKEN;
-  }
-
-private:
-  // Random bits start with n zeros once in 2^n times. The cap keeps a lone run of
-  // zeros from deciding. A reversible head is evidence too, so its zeros may vary more.
-  DEVICE i32 weigh_empty_planes(const Coding &coding, i32 empty_planes, i32 apart) const {
-    const i32 most_weight = coding.reversible ? 10 : 6;
-    const i32 most_apart = coding.reversible ? NEAR : CLOSE;
-    if (apart > most_apart || empty_planes == 0) return BROKEN;
-    return min(min(empty_planes, previous), most_weight);
-  }
-
-  // An exponent near the previous one weighs the digits that were not free to vary.
-  static DEVICE i32 weigh_nearness(i32 apart) {
-    if (apart > NEAR) return BROKEN;
-    const i32 free_digits = apart > CLOSE ? 4 : 3;
-    return EXPONENT_BITS - free_digits;
-  }
-
-  // So does one in the expected range, which lets a chain cross a jump in the data. A range
-  // that holds over an eighth of all exponents would keep false chains alive, so it serves
-  // for the first only.
-  DEVICE i32 weigh_range(i32 exponent, Range expected) const {
-    constexpr i32 LEAST_WEIGHT = 3;
-    const i32 weight = EXPONENT_BITS - expected.digits();
-    const bool counts = expected.has(exponent) && (seen.is_empty() || weight >= LEAST_WEIGHT);
-    return counts ? weight : BROKEN;
-  }
-};
 
 // Every function here that searches must be called by all lanes of a warp.
 template <int WIDTH, int RANK> struct Guesser {
@@ -151,12 +78,36 @@ template <int WIDTH, int RANK> struct Guesser {
   // A long block has more false candidates in it, so the tries are given again for
   // each so many bits.
   static constexpr i32 LONG_BLOCK_BITS = 1024;
+  // And they are multiplied by this where blocks have false starts inside them.
+  static constexpr i32 FALSE_START_FACTOR = 3;
   // About the most empty blocks that one turn passes, since the other lanes wait for it.
   static constexpr u32 MOST_EMPTY = 2048;
-  // The same for reversible blocks of zero integers, which are passed one by one.
+  // The same for blocks of zero integers, which are passed one by one.
   static constexpr u32 MOST_ZERO_BLOCKS = 64;
 
-  static DEVICE bool is_lossy_float(const Coding &coding) { return coding.is_float && !coding.reversible; }
+  // Lossy integers have no head, and their large blocks hold runs of zeros that look like empty planes.
+  static DEVICE bool has_false_starts(const Coding &coding) {
+    return !coding.is_float && !coding.reversible && RANK >= 3;
+  }
+
+  // Asking for calm blocks costs some true candidates, so it must sift out many false ones.
+  static DEVICE bool calm_pays(const Coding &coding, Range expected) {
+    // A range that is narrower than this has sifted out enough.
+    constexpr i32 WIDE_DIGITS = Signatures::EXPONENT_BITS - 5;
+    if (coding.reversible) return false;
+    // The empty planes of 64-bit integers often reach past the bits that are looked at.
+    return coding.is_float ? expected.digits() >= WIDE_DIGITS : WIDTH == 32;
+  }
+
+  // How far past the signatures met so far the next stage looks.
+  static DEVICE i32 margin_after(const Coding &coding, Step step) {
+    const bool after_scout = step.stage() == SCOUT;
+    // Each further signature would add a candidate to every run of zeros.
+    if (has_false_starts(coding)) return 0;
+    // Calm floats have the fewest false candidates, and can afford more.
+    if (coding.is_float && !coding.reversible) return after_scout ? 4 : 6;
+    return after_scout ? 2 : 3;
+  }
 
   // Follows chains from the candidates in `share`, until the effort is spent or a lane of the team
   // has a guess. Returns this lane's guess or NOWHERE, and leaves that guess's chain in `chain`.
@@ -172,11 +123,8 @@ template <int WIDTH, int RANK> struct Guesser {
     const i32 bits_per_value = mean_bits >> 2 * RANK;
     const i32 usual_planes = coding.is_float ? bits_per_value : WIDTH;
     const i32 thin_planes = step.in_last_pass() ? 0 : usual_planes * 7 / 8;
-    // Asking for calm blocks costs some true candidates. It pays only where the range sifts out few others.
-    constexpr i32 MOST_SIFTING_DIGITS = 5;
-    const bool is_wide = Signatures::EXPONENT_BITS - expected.digits() <= MOST_SIFTING_DIGITS;
-    const bool wants_calm = is_lossy_float(coding) && is_wide && !step.in_last_pass();
-    const i32 tries = step.tries();
+    const bool wants_calm = calm_pays(coding, expected) && !step.in_last_pass();
+    const i32 tries = step.tries() * (has_false_starts(coding) ? FALSE_START_FACTOR : 1);
 
     i32 effort = CANDIDATE_COST * (tries + tries * mean_bits / LONG_BLOCK_BITS);
     u64 word = share.first - share.team;
@@ -195,7 +143,7 @@ template <int WIDTH, int RANK> struct Guesser {
           const u32 low = __ldg(task.stream_dev + word);
           const u32 high = __ldg(task.stream_dev + word + 1);
           untried = Signatures::candidates(coding, low, high, expected, thin_planes);
-          if (wants_calm && untried) untried &= Signatures::calm_starts(low, high);
+          if (wants_calm && untried) untried &= Signatures::calm_starts(coding, low, high);
         }
       }
       if (effort <= 0) continue;
@@ -216,10 +164,9 @@ template <int WIDTH, int RANK> struct Guesser {
         cursor.at += trailing_zeros(bits);
         empty += trailing_zeros(bits);
       }
-
       while (cursor.position() < task.stream_bits && empty < MOST_ZERO_BLOCKS &&
              Signatures::is_zero_block(coding, bits)) {
-        cursor.at += max(Signatures::ZERO_BLOCK_BITS, coding.min_bits);
+        cursor.at += Signatures::padded_zero_block_bits(coding);
         empty++;
         bits = cursor.peek();
       }
@@ -233,6 +180,8 @@ template <int WIDTH, int RANK> struct Guesser {
       if (cursor.position() < task.stream_bits && !is_thin) {
         weight = chain.weigh(coding, signature, expected, empty > 0);
       }
+      const bool may_be_false = has_false_starts(coding) && wants_calm && !(Signatures::calm_integers(bits) & 1);
+      if (may_be_false) weight = min(weight, 0);
       chain.is_alive = weight >= 0;
       chain.evidence += weight;
       if (chain.evidence >= needed) guess = cursor.position();
@@ -287,11 +236,6 @@ template <int WIDTH, int RANK> struct Guesser {
   // A guess for each lane that `wants` one, in or after that `segment` of task `index`; or NOWHERE.
   static DEVICE u64 guess(Cursor<WIDTH, RANK> &cursor, const Task *tasks, u32 index, u32 segment, bool wants) {
     const Coding &coding = cursor.coding;
-    // How far past the signatures met so far the next stage looks. Lossy floats have the fewest
-    // false candidates, and can afford more.
-    const i32 margin_after_scout = is_lossy_float(coding) ? 4 : 2;
-    const i32 later_margin = is_lossy_float(coding) ? 6 : 3;
-
     const Range any = Signatures::any(coding);
     Range expected = any;
     u64 guess = NOWHERE;
@@ -319,9 +263,11 @@ template <int WIDTH, int RANK> struct Guesser {
       if (!owners || !has_candidates) continue;
 
       const Range seen = search_for(owners, cursor, tasks, index, segment, expected, step, guess);
-      const i32 margin = is_scouting ? margin_after_scout : later_margin;
       expected = is_scouting ? seen : expected | seen;
-      expected = expected.widened(margin) & any;
+      expected = expected.widened(margin_after(coding, step)) & any;
+      // If SPREAD has met no exponent, the scout was misled. Reversible blocks are too long to try HELP anyway.
+      const bool was_misled = step.stage() == SPREAD && seen.is_empty();
+      if (was_misled && coding.reversible && !step.in_last_pass()) step.number++;
     }
     return guess;
   }

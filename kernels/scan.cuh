@@ -74,6 +74,8 @@ template <int WIDTH, int RANK> struct Doubt {
 
 // One thread's view of one task. The static functions are the kernels.
 template <int WIDTH, int RANK> struct Scanner {
+  typedef Signature<WIDTH, RANK> Signatures;
+
   const Coding &coding;
   const Task &task;
   Segment *const segments;
@@ -110,6 +112,11 @@ template <int WIDTH, int RANK> struct Scanner {
     u64 anchor = Guesser<WIDTH, RANK>::guess(self.cursor, tasks, index, segment, wants);
     // Even a short run of zeros is better than no guess.
     if (segment == 0 || (anchor == NOWHERE && zero_words > 0)) anchor = begin;
+    // Blocks of zero integers cannot be entered anywhere. But if nothing else comes before, their starts are known.
+    if (needs_anchor && anchor == NOWHERE && Signatures::is_zero_block(self.coding, self.task.stream_dev[begin / 32])) {
+      const u32 length = Signatures::padded_zero_block_bits(self.coding);
+      anchor = begin - begin % length;
+    }
     if (has_task) self.segments[segment] = {anchor, anchor, 0, STREAM_END, 0, 1, UNPROVEN};
     // The stream counts as cut short until `mark` gets to its last block.
     if (has_task && segment == 0) scan.batch.outcomes_dev[index] = {NOWHERE, 0, 0};
@@ -178,7 +185,7 @@ template <int WIDTH, int RANK> struct Scanner {
 
       // Pass one other block.
       const Head head = read_head<WIDTH, RANK>(coding, bits);
-      doubt.add(coding, Signature<WIDTH, RANK>::of(coding, head, bits));
+      doubt.add(coding, Signatures::of(coding, head, bits));
       const u32 length = cursor.pass_block(head, bits);
       clear -= length;
       gone += length;
@@ -298,10 +305,10 @@ template <int WIDTH, int RANK> struct Scanner {
 };
 
 // The compiler's own choice of registers is too few to load a cursor's whole copy at once.
-constexpr int WALK_RESIDENTS = 12;
+constexpr int CURSOR_RESIDENTS = 12;
 
 #define SCAN_KERNELS(WIDTH, RANK)                                                                                      \
-  KERNEL(guess_##WIDTH##_##RANK, Scan, Scanner<WIDTH, RANK>::guess)                                                    \
-  RESIDENT_KERNEL(WALK_RESIDENTS, walk_##WIDTH##_##RANK, Scan, Scanner<WIDTH, RANK>::walk)                             \
+  RESIDENT_KERNEL(CURSOR_RESIDENTS, guess_##WIDTH##_##RANK, Scan, Scanner<WIDTH, RANK>::guess)                         \
+  RESIDENT_KERNEL(CURSOR_RESIDENTS, walk_##WIDTH##_##RANK, Scan, Scanner<WIDTH, RANK>::walk)                           \
   KERNEL(resolve_##WIDTH##_##RANK, Scan, Scanner<WIDTH, RANK>::resolve)                                                \
   KERNEL(mark_##WIDTH##_##RANK, Scan, Scanner<WIDTH, RANK>::mark)

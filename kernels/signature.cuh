@@ -5,7 +5,7 @@
 //
 //   block                      signature
 //   integers                   the count of empty planes on top, which are a zero bit each
-//   reversible integers, all 0 EMPTY
+//   integers, all zero         EMPTY, if 32 bits show that
 //   floats with an exponent    that exponent, as stored
 //   floats, all fill           FILL, as for any block with the fill value's exponent
 //   floats, all zero           EMPTY
@@ -47,11 +47,17 @@ template <int WIDTH, int RANK> struct Signature {
   // fewer zeros than this.
   static constexpr i32 FEWEST_EMPTY_PLANES = 2;
 
-  // A reversible block of zero integers is a head that says "one plane", and that empty plane.
-  static constexpr u32 ZERO_BLOCK_BITS = COUNT_BITS + 1;
+  // A block of zero integers has a zero for each plane. A reversible one has just one plane, after a head of zeros.
+  static DEVICE u32 zero_block_bits(const Coding &coding) {
+    return coding.reversible ? COUNT_BITS + 1 : min(coding.max_prec, u32(WIDTH));
+  }
+
+  static DEVICE u32 padded_zero_block_bits(const Coding &coding) {
+    return max(zero_block_bits(coding), coding.min_bits);
+  }
 
   static DEVICE bool is_zero_block(const Coding &coding, u32 bits) {
-    return !coding.is_float && coding.reversible && trailing_zeros(bits) >= ZERO_BLOCK_BITS;
+    return !coding.is_float && trailing_zeros(bits) >= zero_block_bits(coding);
   }
 
   // The signature of a block that starts with `bits`, from which `head` was read.
@@ -80,16 +86,32 @@ template <int WIDTH, int RANK> struct Signature {
     return any.has(first) && first != coding.fill_exponent ? Range{first - 15, first + 16} & any : any;
   }
 
-  // A bit for each position in the word `low`, which `high` follows, where a *calm* block of lossy floats may start.
-  //
-  // A block's largest value is scaled to fill all but two bits, and the transform leaves only its mean that large. So
-  // in most blocks the top three planes reach no coefficient but the first, and one of the top eight reaches some. Only
-  // one in five random positions has one of these after its head:
+  // A bit for each position in the word `low`, which `high` follows, where a *calm* lossy block may
+  // start: one whose first coefficient, the mean, is its largest. Most blocks of real data are calm.
+  static DEVICE u32 calm_starts(const Coding &coding, u32 low, u32 high) {
+    const u64 code = u64(high) << 32 | low;
+    return coding.is_float ? calm_floats(code >> (1 + EXPONENT_BITS)) : calm_integers(code);
+  }
+
+  // After their empty planes, calm integers have a test and the first coefficient, both ones.
+  static DEVICE u32 calm_integers(u64 code) {
+    // Each such pair is handed down through the zeros before it, twice as far at each step.
+    u64 calm = code & code >> 1;
+    u64 zeros = ~code;
+    UNROLLED for (int apart = 1; apart < 32; apart *= 2) {
+      calm |= zeros & calm >> apart;
+      zeros &= zeros >> apart;
+    }
+    return calm;
+  }
+
+  // Floats are scaled so that the largest fills all but two bits. If they are calm, the top three
+  // planes reach no coefficient but the first, and one of the top eight reaches some. Only one in
+  // five random positions has one of these:
   //
   //   0 0 0      0 0 110      0 110 x0      110 x0 x0         x is the first coefficient's verbatim bit
-  static DEVICE u32 calm_starts(u32 low, u32 high) {
+  static DEVICE u32 calm_floats(u64 code) {
     constexpr int CALM_PLANES = 3;
-    const u64 code = (u64(high) << 32 | low) >> (1 + EXPONENT_BITS);
     const u64 reaches_first = code & code >> 1 & ~(code >> 2);
     // Where so many planes are calm, with no coefficient reached before them, and with the first.
     u64 from_none = ~0ull;
@@ -128,14 +150,21 @@ template <int WIDTH, int RANK> struct Signature {
 
 private:
   static DEVICE u32 integer_candidates(const Coding &coding, u32 low, u32 high, Range range, i32 thin_planes) {
+    const u32 head_bits = coding.reversible ? COUNT_BITS : 0;
+    const u64 code = (u64(high) << 32 | low) >> head_bits;
+    // A signature comes from 32 bits, and is 32 if all after the head are zeros. Zero blocks have none.
+    const i32 visible = 32 - head_bits;
+    const i32 most = coding.reversible ? range.most : min(range.most, i32(zero_block_bits(coding)) - 1);
     u32 found = 0;
-    ROLLED for (u32 at = 0; at < 32; at++) {
-      const u32 bits = __funnelshift_r(low, high, at);
-      const Head head = read_head<WIDTH, RANK>(coding, bits);
-      const bool is_thin = coding.reversible && head.planes <= thin_planes;
-      found |= u32(!is_thin && range.has(of(coding, head, bits))) << at;
+    u32 empty = ~0u; // the positions with at least so many empty planes
+    ROLLED for (i32 planes = 0; planes <= most && planes < visible; planes++) {
+      const u32 ones = code >> planes;
+      if (planes >= range.least) found |= empty & ones;
+      empty &= ~ones;
     }
-    return found;
+    if (most >= 32) found |= empty;
+    const Range enough = {thin_planes, WIDTH - 1};
+    return coding.reversible ? found & field_in_range<COUNT_BITS>(low, high, 0, enough) : found;
   }
 
   // A bit for each position in `low` where the DIGITS bits that start `skip` later are in `range`.

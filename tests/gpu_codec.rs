@@ -93,6 +93,25 @@ fn streams_that_defeat_the_guess_give_zfps_values() {
 }
 
 #[test]
+fn blocks_of_zero_integers_are_found_whatever_their_length() {
+    let Some(device) = device() else { return };
+    let side = 4 * (scaled(device, 8000) as f64).cbrt() as usize;
+    let (mut rng, shape) = (Rng::with_seed(5), Shape::new(&[side; 3]).unwrap());
+    for mode in [Mode::Precision(32), Mode::Precision(21), Mode::Reversible] {
+        let header = Header::new(Scalar::I32, shape, mode).unwrap();
+        // None, the late half of the chunk, or the start of each row.
+        for region in [(0..0, 0..0), (0..side, side / 2..side), (0..side / 3, 0..side)] {
+            let is_inside = |cell: usize| region.0.contains(&(cell % side)) && region.1.contains(&(cell / side / side));
+            let value = |cell| if is_inside(cell) { rng.i32(90_000..100_000) } else { 0 };
+            let values: Vec<u8> = (0..shape.cells()).map(value).flat_map(i32::to_le_bytes).collect();
+            let stream = oracle::encode(&header, &values);
+            let decoded = decode(&Codec::new(header), stream.bytes()).unwrap();
+            assert!(decoded == oracle::decode(&header, false, stream.bytes()), "{mode:?}, {region:?}");
+        }
+    }
+}
+
+#[test]
 fn random_and_truncated_streams_give_the_cpus_result() {
     let Some(device) = device() else { return };
     for_seeds(scaled(device, 3600), |rng| {
