@@ -43,9 +43,9 @@ pub fn shares(bytes: usize, threads: usize) -> usize {
 }
 
 /// How many of `threads` threads are worth keeping awake to decode `bytes` of values. Each costs the
-/// same, and saves less than the one before, so the best count is a square root: 6 for 1 MiB.
+/// same, and saves less than the one before, so the best count is a square root: 5 for 1 MiB.
 pub fn useful_threads(bytes: usize, threads: usize) -> usize {
-    const ONE_THREAD_BYTES: f64 = 32768.0;
+    const ONE_THREAD_BYTES: f64 = 49152.0;
     ((bytes as f64 / ONE_THREAD_BYTES).sqrt().ceil() as usize).clamp(1, threads)
 }
 

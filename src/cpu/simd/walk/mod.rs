@@ -33,6 +33,8 @@ use crate::{Result, pool};
 
 /// The blocks that a share needs for its lanes to repay their guesses.
 const LEAST_SHARE_BLOCKS: usize = 32 * LANES;
+/// With more threads than this left out of the walk, it is faster for all to scan without lanes.
+const MOST_IDLE_THREADS: usize = 4;
 /// The notes of this many blocks stay in the cache while each lane's are read in turn.
 const MOST_SHARE_BLOCKS: usize = 1024 * LANES;
 /// A share is given up after this many times the usual rounds, which bounds the notes of a damaged stream.
@@ -50,16 +52,17 @@ pub fn index<I: Isa>(
     let (rules, blocks) = (Rules::new(&codec.header), codec.header.shape.blocks());
     let end = lanes::start_limit(stream).min(blocks as u64 * u64::from(codec.header.longest_block_bits()));
     let is_padded = rules.params.min_bits > 1;
-    // Each thread adds gaps to the notes, which one must fill while all the others wait.
-    let least_blocks = threads * threads * LEAST_SHARE_BLOCKS;
-    if !lanes::suit(&rules) || is_padded || end == 0 || blocks < least_blocks {
+    // Each walker adds gaps to the notes, which one thread must fill while all the others wait.
+    let walkers = threads.min((blocks / LEAST_SHARE_BLOCKS).isqrt());
+    let has_walkers = walkers >= threads.clamp(1, 2) && threads - walkers <= MOST_IDLE_THREADS;
+    if !lanes::suit(&rules) || is_padded || end == 0 || !has_walkers {
         return None;
     }
 
-    let shares = blocks.div_ceil(MOST_SHARE_BLOCKS).next_multiple_of(threads.max(1));
+    let shares = blocks.div_ceil(MOST_SHARE_BLOCKS).next_multiple_of(walkers);
     let boundary = |share: usize| end / shares as u64 * share as u64;
     let first_exponent = guess::first_exponent(stream, 0..end);
-    let walks = pool::map(shares, threads, |share| {
+    let walks = pool::map(shares, walkers, |share| {
         let bits = boundary(share)..boundary(share + 1);
         let mut guesses = Guesses::new(&bits, first_exponent);
         let segments = Segments::new(bits, end, end / blocks as u64);
@@ -67,7 +70,7 @@ pub fn index<I: Isa>(
     });
     // What a failed walk has left would be parsed by one thread, while the others wait.
     let failed = walks.iter().filter(|(_, has_failed)| *has_failed).count();
-    if failed * threads.max(2) >= shares {
+    if failed * walkers.max(2) >= shares {
         return None;
     }
 
