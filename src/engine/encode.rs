@@ -118,7 +118,7 @@ fn from_gpu(codec: &Codec, coded: Coded) -> Result<Encoded> {
 /// Encodes a chunk from host memory. A device array's cells come this way only if they need the CPU.
 fn encode_on_host(plan: &Plan, job: &Encoding, scratch: &mut Scratch) -> Result<Encoded> {
     let codec = &job.storage.codec;
-    // HDF5's own part of a write is about half that of a read, so further threads gain more.
+    // HDF5's own part of a write is smaller than that of a read, so further threads gain more.
     let threads = cpu::useful_threads(3 * codec.header.chunk_bytes(), plan.threads);
     let is_ready = job.old.is_none() && job.from.as_bytes().is_some();
     let (cells, old) = if is_ready { (job.from, None) } else { compose(job, threads, scratch)? };
