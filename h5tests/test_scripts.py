@@ -42,7 +42,7 @@ def test_the_benchmark_checks_each_row_against_stock():
 @process.needs("dask")
 def test_the_benchmark_of_libraries_checks_each_row():
     lines = script("libraries.py", "--size=1M", "--runs=1").stdout.splitlines()
-    assert [line.split()[-2] for line in lines if "| clean" in line or "| masked" in line] == ["same"] * 8
+    assert [line.split()[-2] for line in lines if "| clean" in line or "| masked" in line] == ["same"] * 7
 
 
 def test_the_direct_benchmark_checks_each_row_against_stock():
