@@ -29,7 +29,7 @@ from reference import Reference, value_digests
 
 import h5zfp
 from h5tests.support import cuda, fields, files, stock
-from h5zfp import _device_array, _elements
+from h5zfp._arrays import device_array, elements
 
 Row = dict[str, str]
 ROWS = ["device", "automatic", "host", "cpu", "write", "plane", "memory"]
@@ -166,7 +166,7 @@ def memory_rows(reference: Reference, path: Path, device: str) -> list[Row]:
     with h5py.File(path) as file:
         dataset, size = file["v"], file["v"].nbytes
         if device == "cuda":
-            array = _device_array.allocate(dataset.shape, _elements.element_named(dataset.dtype), None)
+            array = device_array.allocate(dataset.shape, elements.element_named(dataset.dtype), None)
         else:
             array = np.ones(dataset.shape, dataset.dtype)
         h5zfp.read(dataset, (slice(1),) * dataset.ndim, device=device)

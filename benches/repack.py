@@ -16,7 +16,7 @@ import h5py
 import numpy as np
 
 import h5zfp
-from h5zfp._chunks import shape_text
+from h5zfp._advice.chunk_shapes import shape_text
 from h5zfp._command.h5repack import zfp_filter
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))

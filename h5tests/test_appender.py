@@ -71,7 +71,7 @@ def test_a_failed_write_can_be_tried_again(path, monkeypatch):
 
     with h5py.File(path, "w") as file, Appender(growing(file)) as appender:
         with monkeypatch.context() as patch, pytest.raises(OSError, match="no space"):
-            patch.setattr("h5zfp._appender.write", fail)
+            patch.setattr("h5zfp._access.appender.write", fail)
             for step in STEPS:
                 appender.append(step)
         assert len(file["v"]) == 0

@@ -115,7 +115,7 @@ def test_reads_are_lazy_and_take_no_lock(path):
 
 
 def test_a_variable_of_many_chunks_is_listed_when_it_is_read(path, monkeypatch):
-    monkeypatch.setattr("h5zfp._xarray._MOST_CHUNKS_LISTED_AT_OPEN", 0)
+    monkeypatch.setattr("h5zfp._bridges.xarray_engine._MOST_CHUNKS_LISTED_AT_OPEN", 0)
     wanted = expected(write(path))["clean"].values
     with xr.open_dataset(path, engine="h5zfp", cache=False) as found, ThreadPoolExecutor(1) as pool:
         assert files.same_bits(found["clean"].values, wanted)

@@ -9,8 +9,8 @@ import pytest
 import h5zfp
 from h5tests.support import fields, files, stock
 from h5zfp import Zfp
-from h5zfp._chunks import advice, chunks_for
-from h5zfp._samples import Sample, trial_dataset
+from h5zfp._advice.chunk_shapes import advice, chunks_for
+from h5zfp._advice.samples import Sample, trial_dataset
 
 from .tools import command, report
 

@@ -8,10 +8,10 @@ import pytest
 
 from h5tests.support import fields, files
 from h5zfp import Zfp
+from h5zfp._access.stored import stored_origins
+from h5zfp._advice.policy import decide
+from h5zfp._advice.samples import Sample
 from h5zfp._command.tree import open_tree
-from h5zfp._policy import decide
-from h5zfp._samples import Sample
-from h5zfp._stored import stored_origins
 
 from .tools import command, modes, reasons, report, write
 

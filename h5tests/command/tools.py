@@ -7,7 +7,7 @@ import sysconfig
 import h5py
 
 from h5tests.support import process
-from h5zfp._header import mode_of
+from h5zfp._access.header import mode_of
 
 
 def program():

@@ -10,17 +10,17 @@ Importing this package makes h5py, netCDF4 and PyTables read and write ZFP datas
 
 import os as _os
 
-from ._accelerate import accelerate
-from ._appender import Appender
+from ._access.appender import Appender
+from ._access.direct import read, write
+from ._access.reader import Reader
+from ._advice.chunks_for import chunks_for
+from ._advice.info import info
+from ._arrays.device_array import DeviceArray
 from ._backend import get_backend, set_backend, stats
-from ._chunks_for import chunks_for
-from ._device_array import DeviceArray
-from ._direct import read, write
-from ._encoding import encoding
-from ._info import info
+from ._bridges.accelerate import accelerate
+from ._bridges.xarray_encoding import encoding
 from ._library import DamagedError, GpuError
 from ._plugin import PLUGIN_PATH, register
-from ._reader import Reader
 from ._zfp import FILTER_ID, Zfp
 
 __all__ = [

@@ -5,7 +5,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ._elements import ELEMENTS
+from ._arrays.elements import ELEMENTS
 from ._library import check, ffi, lib
 
 FILTER_ID = 32013

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from typing import Any, NoReturn
 
 from . import args, compare, doctor, info, plugin_path, repack
-from .arguments import expand_files, for_argparse, stray_word_hint
+from .command_line import expand_files, for_argparse, stray_word_hint
 from .output import FAILURES, cause_of
 
 _SUBCOMMANDS = {

@@ -13,8 +13,8 @@ import argparse
 import re
 import shlex
 
-from .._policy import compression_of
-from .._samples import trial_dataset
+from .._advice.policy import compression_of
+from .._advice.samples import trial_dataset
 from .._zfp import Zfp
 from . import h5repack
 from .modes import add_mode_options, bounds_of

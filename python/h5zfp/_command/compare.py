@@ -20,7 +20,7 @@ from typing import Any
 
 import h5py
 
-from .._missing import share_of, value_range
+from .._advice.missing import share_of, value_range
 from . import plot
 from .filters import check_filters
 from .modes import add_bound, add_relative, add_reversible, number

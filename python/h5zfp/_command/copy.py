@@ -10,8 +10,8 @@ from typing import Any
 import h5py
 from h5py import h5a, h5d, h5l, h5o, h5p, h5t
 
-from .._header import filters_of
-from .._stored import stored_chunks
+from .._access.header import filters_of
+from .._access.stored import stored_chunks
 from .._zfp import FILTER_ID
 from .container import file_like, group_creation
 from .filters import pipeline_of

@@ -6,7 +6,7 @@ import os
 
 import h5py
 
-from .._header import filters_of, mode_of
+from .._access.header import filters_of, mode_of
 from .._plugin import register
 
 

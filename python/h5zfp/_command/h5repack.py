@@ -2,7 +2,7 @@
 
 import subprocess
 
-from .._chunks import shape_text
+from .._advice.chunk_shapes import shape_text
 from .._zfp import FILTER_ID
 from .plan import Plan
 from .tree import Tree, raw

@@ -15,7 +15,7 @@ from h5py import h5s, h5t
 from h5py._objects import phil
 from numpy.typing import NDArray
 
-from .._slabs import Slab, shape_of
+from .._advice.slabs import Slab, shape_of
 
 Rows = NDArray[np.uint8]
 """The bytes of values, a row for each."""

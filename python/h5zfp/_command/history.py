@@ -7,7 +7,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from .._axes import text_of
+from .._advice.axes import text_of
 from .modes import in_words
 from .plan import Plan
 from .tree import Tree, raw

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from .._chunks import shape_text
-from .._info import describe
+from .._advice.chunk_shapes import shape_text
+from .._advice.info import describe
 from .modes import in_words
 from .output import add_json_option, naming, print_json, print_table, printable, progress, size_text
 from .tree import add_dataset_option, open_tree

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from .arguments import REVERSIBLE_BY_NAME
+from .command_line import REVERSIBLE_BY_NAME
 from .rules import Rule, rule_type
 
 _LIMITS = ("minbits", "maxbits", "maxprec", "minexp")

@@ -19,9 +19,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import read, write
-from .._chunks import rounded_up
-from .._missing import valid_range
-from .._slabs import SLAB_BYTES, Shape, Slab, corners, joined, pieces, shape_of, tiles
+from .._advice.chunk_shapes import rounded_up
+from .._advice.missing import valid_range
+from .._advice.slabs import SLAB_BYTES, Shape, Slab, corners, joined, pieces, shape_of, tiles
 from .plan import Change, chunks_meeting
 from .values import Numbers, Progress, sparse_slabs
 

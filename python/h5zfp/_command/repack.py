@@ -23,7 +23,7 @@ import functools
 import os
 import re
 
-from .arguments import stray_word_hint
+from .command_line import stray_word_hint
 from .isolation import isolated
 from .modes import add_mode_options, bounds_of
 from .output import (

@@ -10,8 +10,8 @@ import shutil
 import tempfile
 from typing import Any
 
-from .._header import mode_of
-from .._stored import has_trailers
+from .._access.header import mode_of
+from .._access.stored import has_trailers
 from .copy import write_copy
 from .history import add_notes
 from .isolation import isolated

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from .._chunks import shape_text
-from .._policy import without_options
+from .._advice.chunk_shapes import shape_text
+from .._advice.policy import without_options
 from .output import number_text, print_table, printable, size_text, some_of
 from .plan import Job, Plan, lies_elsewhere
 from .recode import Checked

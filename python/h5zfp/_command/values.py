@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import read
-from .._elements import ELEMENTS
-from .._header import named_missing
+from .._access.header import named_missing
+from .._access.stored import stored_origins
+from .._advice.missing import declared_missing, fill_of
+from .._advice.slabs import SLAB_BYTES, Slab, joined, slab_at, tiles
+from .._arrays.elements import ELEMENTS
 from .._library import check, ffi, lib
-from .._missing import declared_missing, fill_of
-from .._slabs import SLAB_BYTES, Slab, joined, slab_at, tiles
-from .._stored import stored_origins
 from .hdf5 import has_pointers
 from .output import naming
 from .tree import Tree, address_of

@@ -8,9 +8,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from .._header import filters_of, mode_of
-from .._slabs import Slab, corners, shape_of, slab_at, values_in
-from .._stored import stored_chunks, stored_origins
+from .._access.header import filters_of, mode_of
+from .._access.stored import stored_chunks, stored_origins
+from .._advice.slabs import Slab, corners, shape_of, slab_at, values_in
 from .._zfp import FILTER_ID
 from .container import user_block
 from .filters import pipeline_of

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from ._direct import check_open, on_host, read, write
+from .direct import check_open, on_host, read, write
 
 _BLOCK_SIDE = 4
 

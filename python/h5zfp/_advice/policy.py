@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ._axes import is_monotonic
-from ._missing import Attributes, declared_missing, share_of, value_range
-from ._slabs import Slab
-from ._zfp import OPTION_FLAGS, Zfp
+from .._zfp import OPTION_FLAGS, Zfp
+from .axes import is_monotonic
+from .missing import Attributes, declared_missing, share_of, value_range
+from .slabs import Slab
 
 Mode = Mapping[str, Any]
 """`Zfp`'s arguments but for `missing`, or `relative`, which is `accuracy` as a share of the array's range."""
@@ -47,7 +47,7 @@ def decide(
         mode: What the user asks for.
         fill: HDF5's fill value, if there will be one other than 0.
         missing: Missing values that neither `fill` nor the attributes give.
-        mark: What marks it as an axis, if anything does; see `_axes`.
+        mark: What marks it as an axis, if anything does; see `axes`.
         is_named: The user has named this array, so only what ZFP cannot do is a reason.
         slabs: The parts that hold values; by default, all of it.
     """

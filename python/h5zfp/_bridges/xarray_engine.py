@@ -16,11 +16,11 @@ from xarray.backends import BackendArray, H5netcdfBackendEntrypoint
 from xarray.backends.h5netcdf_ import H5NetCDFArrayWrapper
 from xarray.core import indexing
 
-from ._direct import chunk_count, read
-from ._header import filters_of
-from ._piecewise import Piecewise
-from ._reader import Reader
-from ._zfp import FILTER_ID
+from .._access.direct import chunk_count, read
+from .._access.header import filters_of
+from .._access.reader import Reader
+from .._zfp import FILTER_ID
+from .piecewise import Piecewise
 
 # Listing so many chunks takes a few milliseconds. A variable with more is listed only if it is read.
 _MOST_CHUNKS_LISTED_AT_OPEN = 1 << 13

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ._slabs import Shape
+from .slabs import Shape
 
 LONGEST_SIDES = {1: 1 << 32, 2: 1 << 24, 3: 1 << 16, 4: 1 << 12}
 """What zfp's header can hold, by the number of a chunk's axes that are longer than 1."""
@@ -16,7 +16,7 @@ _NOTABLE_SAVING = 0.1
 
 
 def chunks_for(shape: Shape, itemsize: int) -> Shape:
-    """Chunks of about 1 to 4 MiB, whose axes are whole, multiples of 4, or 1. `_samples` goes by the values too."""
+    """Chunks of about 1 to 4 MiB, whose axes are whole, multiples of 4, or 1. `samples` goes by the values too."""
     # A short axis, such as a vector's components or five levels, would be much padding.
     full = [axis for axis, size in enumerate(shape) if rounded_up(size, 4) <= 1.25 * size]
     axes = full if len(full) > 1 else [axis for axis, size in enumerate(shape) if size >= 4]

@@ -11,13 +11,13 @@ import h5py
 import numpy as np
 from h5py._objects import phil
 
-from ._destination import device_named, filled
-from ._elements import ELEMENTS, Element
-from ._handle import Handle
-from ._library import HDF5, lib
-from ._selection import Hyperslab, hyperslab
-from ._transfer import array_of, interruptible
-from ._view import View, is_array, view_of
+from .._arrays.destination import device_named, filled
+from .._arrays.elements import ELEMENTS, Element
+from .._arrays.selection import Hyperslab, hyperslab
+from .._arrays.transfer import array_of, interruptible
+from .._arrays.view import View, is_array, view_of
+from .._library import HDF5, lib
+from .handle import Handle
 
 _CHUNKS_LISTED_PER_CALL = 64
 """Listing this many chunks takes about as long as all that a listed dataset spares one call."""

@@ -4,8 +4,8 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
-from . import _chunks
-from ._elements import element_named
+from .._arrays.elements import element_named
+from . import chunk_shapes
 
 # An axis that will grow is taken to be this long, which is more than any chunk's side.
 _GROWING_LENGTH = 1 << 24
@@ -27,4 +27,4 @@ def chunks_for(shape_or_array: Any, dtype: Any = None) -> tuple[int, ...]:
     if shape is None or not lengths or min(lengths) < 0:
         raise ValueError(f"the shape {shape!r} has no chunks; it needs at least one axis, and no negative length")
     element = element_named(getattr(shape_or_array, "dtype", "float32") if dtype is None else dtype)
-    return _chunks.chunks_for(tuple(length or _GROWING_LENGTH for length in lengths), element.storage.itemsize)
+    return chunk_shapes.chunks_for(tuple(length or _GROWING_LENGTH for length in lengths), element.storage.itemsize)

@@ -7,12 +7,12 @@ from typing import Any
 
 import h5py
 
-from ._chunks import advice
-from ._header import filters_of, mode_of, named_missing
-from ._missing import fill_of
-from ._policy import compression_of
-from ._samples import Sample
-from ._stored import has_trailers, stored_bytes
+from .._access.header import filters_of, mode_of, named_missing
+from .._access.stored import has_trailers, stored_bytes
+from .chunk_shapes import advice
+from .missing import fill_of
+from .policy import compression_of
+from .samples import Sample
 
 
 def info(dataset: h5py.Dataset) -> dict[str, Any]:

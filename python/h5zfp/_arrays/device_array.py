@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from . import _dlpack
-from ._elements import Element
-from ._library import check, ffi, lib
+from .._library import check, ffi, lib
+from . import dlpack
+from .elements import Element
 
 
 class DeviceArray:
@@ -51,7 +51,7 @@ class DeviceArray:
         return {"version": 3, "shape": self.shape, "typestr": typestr, "data": data, "strides": None, "stream": None}
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _dlpack.CUDA, self._ordinal
+        return dlpack.CUDA, self._ordinal
 
     def __dlpack__(
         self,
@@ -69,10 +69,10 @@ class DeviceArray:
         interface = {"shape": self.shape, "typestr": self._element.storage.str, "data": (self._address, False)}
         stand_in = np.asarray(SimpleNamespace(__array_interface__=interface | {"version": 3}, owner=self))
         capsule = stand_in.__dlpack__(max_version=max_version) if max_version else stand_in.__dlpack__()
-        tensor, _ = _dlpack.opened(capsule)
+        tensor, _ = dlpack.opened(capsule)
         tensor.device_type, tensor.device_id = self.__dlpack_device__()
         if self.dtype == "bfloat16":
-            tensor.code = _dlpack.BFLOAT
+            tensor.code = dlpack.BFLOAT
         return capsule
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from ._slabs import Slab, pieces, slabs_of, values_in
+from .slabs import Slab, pieces, slabs_of, values_in
 
 Attributes = Mapping[str, Any]
 Range = tuple[float, float]

@@ -6,8 +6,8 @@ import h5py
 import numpy as np
 from h5py._objects import phil
 
-from ._library import HDF5, check, ffi, lib
-from ._zfp import FILTER_ID, LIMITS, OPTION_FLAGS
+from .._library import HDF5, check, ffi, lib
+from .._zfp import FILTER_ID, LIMITS, OPTION_FLAGS
 
 _MODES = {1: "rate", 2: "precision", 3: "accuracy", 4: "expert", 5: "reversible"}
 _FILTERS = {1: "deflate", 2: "shuffle", 3: "fletcher32", 4: "szip", 5: "nbit", 6: "scaleoffset", FILTER_ID: "zfp"}

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _dlpack
-from ._elements import name_of
-from ._library import check, ffi, lib
+from .._library import check, ffi, lib
+from . import dlpack
+from .elements import name_of
 
 
 @dataclass(slots=True)
@@ -50,12 +50,12 @@ def view_of(array: Any) -> View:
 
 def _from_dlpack(array: Any) -> View:
     kind = int(array.__dlpack_device__()[0])
-    if kind not in _dlpack.HOST_DEVICES + _dlpack.CUDA_DEVICES:
+    if kind not in dlpack.HOST_DEVICES + dlpack.CUDA_DEVICES:
         raise ValueError(f"the array is neither on the host nor on a CUDA device: its DLPack device type is {kind}")
-    stream = _dlpack.LEGACY_STREAM if kind in _dlpack.CUDA_DEVICES else None
+    stream = dlpack.LEGACY_STREAM if kind in dlpack.CUDA_DEVICES else None
     with _own_device_current(array):
         capsule = _capsule_of(array, stream)
-    tensor, read_only = _dlpack.opened(capsule)
+    tensor, read_only = dlpack.opened(capsule)
     shape = tuple(tensor.shape[: tensor.ndim])
     strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else _dense(shape)
     # JAX's arrays cannot be changed, and its capsules are of the kind that cannot say so.
@@ -86,7 +86,7 @@ def _from_interface(array: Any) -> View:
         raise ValueError("the device array is masked, byte-swapped or not aligned")
     strides = tuple(step // dtype.itemsize for step in byte_strides) or _dense(shape)
     return View(
-        address, shape, strides, name_of(dtype), read_only, array, interface.get("stream") or _dlpack.LEGACY_STREAM
+        address, shape, strides, name_of(dtype), read_only, array, interface.get("stream") or dlpack.LEGACY_STREAM
     )
 
 

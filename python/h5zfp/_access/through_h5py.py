@@ -10,8 +10,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ._direct import converted, read
-from ._selection import Hyperslab
+from .._arrays.selection import Hyperslab
+from .direct import converted, read
 
 
 class Reopened:

@@ -17,12 +17,12 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from ._chunks import LONGEST_SIDES, chunks_along, chunks_for, coded_axes, rounded_up
-from ._direct import write
-from ._missing import share_of, value_range
-from ._policy import compression_of
-from ._slabs import SLAB_BYTES, Shape, Slab, shape_of, slab_at, values_in
-from ._zfp import Zfp
+from .._access.direct import write
+from .._zfp import Zfp
+from .chunk_shapes import LONGEST_SIDES, chunks_along, chunks_for, coded_axes, rounded_up
+from .missing import share_of, value_range
+from .policy import compression_of
+from .slabs import SLAB_BYTES, Shape, Slab, shape_of, slab_at, values_in
 
 _BOXES, _BOX_CELLS = 16, 1 << 14
 # Each shares no factor with `_BOXES`, so every axis has one box in each sixteenth of its length.

@@ -7,7 +7,7 @@ import numpy as np
 from numcodecs.abc import Codec
 from numcodecs.compat import ensure_contiguous_ndarray, ensure_ndarray
 
-from ._chunk_codec import ChunkCodec
+from .._access.chunk_codec import ChunkCodec
 
 
 class ZfpCodec(Codec):

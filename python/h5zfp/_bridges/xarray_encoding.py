@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from ._axes import axis_mark, coordinates_named
-from ._dask_chunks import chunks_within, common_unit
-from ._missing import in_type
-from ._policy import NOT_NUMBERS, Mode, compression_of, decide
-from ._samples import Sample
-from ._slabs import Slab
-from ._zfp import LIMITS, MODE_NUMBERS
+from .._advice.axes import axis_mark, coordinates_named
+from .._advice.dask_borders import chunks_within, common_unit
+from .._advice.missing import in_type
+from .._advice.policy import NOT_NUMBERS, Mode, compression_of, decide
+from .._advice.samples import Sample
+from .._advice.slabs import Slab
+from .._zfp import LIMITS, MODE_NUMBERS
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ._device_array import allocate
-from ._dlpack import THREAD_STREAM
-from ._elements import Element, element_named, name_of
-from ._view import View, is_array, view_of
+from .device_array import allocate
+from .dlpack import THREAD_STREAM
+from .elements import Element, element_named, name_of
+from .view import View, is_array, view_of
 
 
 def filled(fill: Callable[[View, Element], None], cells: tuple[int, ...], *, device: Any, dtype: Any, out: Any) -> Any:

@@ -7,9 +7,9 @@ import h5py
 import numpy as np
 from h5py._objects import phil
 
-from ._header import filters_of
-from ._library import HDF5, check, ffi, lib
-from ._zfp import FILTER_ID
+from .._library import HDF5, check, ffi, lib
+from .._zfp import FILTER_ID
+from .header import filters_of
 
 
 def stored_bytes(dataset: h5py.Dataset) -> int:

@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from ._direct import read
+from .._access.direct import read
 
 Shape = tuple[int, ...]
 Slab = tuple[slice, ...]

@@ -7,11 +7,11 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ._destination import device_named
-from ._direct import check_open, converted, holds_plain_numbers
-from ._handle import Handle
-from ._selection import hyperslab, per_axis
-from ._through_h5py import Reopened, ThroughH5py
+from .._arrays.destination import device_named
+from .._arrays.selection import hyperslab, per_axis
+from .direct import check_open, converted, holds_plain_numbers
+from .handle import Handle
+from .through_h5py import Reopened, ThroughH5py
 
 
 class Reader:

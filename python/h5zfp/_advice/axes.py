@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ._missing import Attributes, declared_missing
-from ._slabs import Slab, slabs_of, values_in
+from .missing import Attributes, declared_missing
+from .slabs import Slab, slabs_of, values_in
 
 # UGRID's meshes name their coordinates with the last three.
 _CF_LISTS = ("coordinates", "bounds", "climatology", "node_coordinates", "edge_coordinates", "face_coordinates")

@@ -9,11 +9,11 @@ import h5py
 import numpy as np
 from h5py._objects import phil
 
-from ._direct import holds_plain_numbers, read
-from ._header import filters_of
-from ._selection import Hyperslab, hyperslab
-from ._slabs import Shape
-from ._zfp import FILTER_ID
+from .._access.direct import holds_plain_numbers, read
+from .._access.header import filters_of
+from .._advice.slabs import Shape
+from .._arrays.selection import Hyperslab, hyperslab
+from .._zfp import FILTER_ID
 
 _LEAST_CELLS = 1 << 18
 _DIRECT_PIPELINES = ([FILTER_ID], [FILTER_ID, h5py.h5z.FILTER_FLETCHER32])

@@ -10,7 +10,7 @@ from zarr.abc.codec import ArrayBytesCodec
 from zarr.core.array_spec import ArraySpec
 from zarr.core.buffer import Buffer, NDBuffer
 
-from ._chunk_codec import ChunkCodec
+from .._access.chunk_codec import ChunkCodec
 
 
 @dataclass(frozen=True)

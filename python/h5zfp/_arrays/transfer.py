@@ -3,10 +3,10 @@
 import threading
 from typing import Any
 
-from ._elements import Element
-from ._library import check, ffi
-from ._selection import Hyperslab
-from ._view import View
+from .._library import check, ffi
+from .elements import Element
+from .selection import Hyperslab
+from .view import View
 
 ARRAY = ffi.typeof("h5zfp_array *")
 POINTER = ffi.typeof("void *")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ._library import DamagedError, check, ffi, lib
+from .._library import DamagedError, check, ffi, lib
 
 # These are the places in zfp's header that docs/format.md gives.
 _MAGIC = 0x0570667A

@@ -8,12 +8,12 @@ import numpy as np
 from h5py._objects import phil
 from tqdm import tqdm
 
-from ._destination import filled
-from ._elements import Element
-from ._library import HDF5, check, ffi, lib
-from ._selection import Hyperslab
-from ._transfer import ARRAY, array_of, interruptible
-from ._view import View
+from .._arrays.destination import filled
+from .._arrays.elements import Element
+from .._arrays.selection import Hyperslab
+from .._arrays.transfer import ARRAY, array_of, interruptible
+from .._arrays.view import View
+from .._library import HDF5, check, ffi, lib
 
 _WORDS = ffi.typeof("uint64_t[]")
 

@@ -5,9 +5,9 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from ._chunks import LONGEST_SIDES, coded_axes, rounded_up
-from ._samples import Sample
-from ._slabs import Shape
+from .chunk_shapes import LONGEST_SIDES, coded_axes, rounded_up
+from .samples import Sample
+from .slabs import Shape
 
 # A tenth more padding is about as bad as a side that is three times too long or too short.
 _PADDING_WEIGHT = 12
