@@ -17,7 +17,7 @@ CUZFP_ARCH ?= sm_90
 
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
-DEBIAN_PACKAGES := hdf5-tools libhdf5-dev netcdf-bin libnetcdf-dev gfortran cmake pkg-config \
+DEBIAN_PACKAGES := hdf5-tools libhdf5-dev netcdf-bin nco libnetcdf-dev gfortran cmake pkg-config \
                    libhdf5-openmpi-dev openmpi-bin python3-h5py python3-cffi python3-tqdm python3-pytest
 CONDA_HDF5 := build/hdf5-1.14/bin/h5repack build/hdf5-2/bin/h5repack
 CONDA_TORCH := build/torch/bin/python
@@ -48,7 +48,7 @@ TEST_OPTIONS := --release --locked --config profile.release.package.zfp-rs.opt-l
 HDF5_OPTIONS := $(TEST_OPTIONS) --package h5zfp --no-default-features --features hdf5 \
     $(patsubst %,--config profile.release.package.%.opt-level=0,h5zfp hdf5-metno ndarray matrixmultiply)
 ARM := scripts/cross.sh aarch64-unknown-linux-gnu
-ARM_OPTIONS := $(TEST_OPTIONS) --no-default-features --test cpu_codec --test guard
+ARM_OPTIONS := $(TEST_OPTIONS) --no-default-features --test cpu_codec --test guard --test quantize
 
 # Every target builds with the same environment, so that cargo compiles the library once for all.
 export H5ZFP_NVRTC ?= $(CURDIR)/.venv/lib/$(PYTHON_NAME)/site-packages/nvidia/cuda_nvrtc/lib

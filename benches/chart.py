@@ -45,9 +45,9 @@ PANELS = [
     ),
     Panel(
         "File size at the same error bound",
-        "modes-and-chunks.md#Tight accuracy",
-        "Size over H5Z-ZFP's (least to most)",
-        {"H5Z-ZFP": "H5Z-ZFP", "h5zfp, tight=True": "h5zfp, tight"},
+        "performance.md#Three ways to spend a tolerance",
+        "Size (least to most)",
+        {"H5Z-ZFP": "H5Z-ZFP", "h5zfp, quantize=True": "Quantized", "h5zfp, tight=True": "Tight"},
     ),
 ]
 

@@ -33,6 +33,7 @@ from h5zfp._arrays import device_array, elements
 
 Row = dict[str, str]
 ROWS = ["device", "automatic", "host", "cpu", "write", "plane", "memory"]
+MODES = [*LOSSY, "quantized", "reversible"]
 GPU_ROWS = ["device", "automatic", "write"]
 
 
@@ -199,7 +200,13 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("--rows", nargs="+", choices=ROWS, default=ROWS, help="`memory` also reads and writes 10 times --size")
-    add("--modes", nargs="+", choices=[*LOSSY, "reversible"], default=LOSSY, help="rate 8; accuracy 1e-3 of the range")
+    add(
+        "--modes",
+        nargs="+",
+        choices=MODES,
+        default=LOSSY,
+        help="rate 8; accuracy 1e-3 of the range",
+    )
     add("--size", type=byte_count, default=4096 * MIB, help="of the dataset (default: 4G)")
     add("--chunk", type=byte_count, default=MIB, help="the size of a chunk (default: 1M)")
     add("--field", choices=fields.real_names(), help="one in $H5ZFP_TEST_DATA/fields (default: turb_wmag_3d_f32)")

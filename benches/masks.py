@@ -25,7 +25,12 @@ from h5tests.support import cuda, fields, files, stock
 
 Row = dict[str, str]
 TOLERANCE = 0.01
-MODES = {"accuracy": h5zfp.Zfp(accuracy=TOLERANCE), "rate": h5zfp.Zfp(rate=16)}
+MODES = {
+    "accuracy": h5zfp.Zfp(accuracy=TOLERANCE),
+    "quantized": h5zfp.Zfp(accuracy=TOLERANCE, quantize=True),
+    "transform": h5zfp.Zfp(accuracy=TOLERANCE, quantize=False),
+    "rate": h5zfp.Zfp(rate=16),
+}
 LANDS = {"zeros": 0.0, "fill": fields.NETCDF_FILL, "NaN": np.nan}
 LEVELS = 16
 OCEAN_CHUNKS = {"2-D": (1, 1, 384, 320), "3-D": (1, LEVELS, 128, 160), "4-D": (4, 4, 128, 160)}
@@ -89,7 +94,7 @@ class Case:
     def check(self) -> None:
         found = self.out if isinstance(self.out, np.ndarray) else cuda.download(self.out)
         assert self.land == 0 or files.same_bits(found[self.is_land], self.values[self.is_land])
-        assert np.abs(found - self.values)[~self.is_land].max() <= (TOLERANCE if self.mode == "accuracy" else 0.5)
+        assert np.abs(found - self.values)[~self.is_land].max() <= (0.5 if self.mode == "rate" else TOLERANCE)
 
 
 def against_zeros(options: argparse.Namespace, cores: int, on_gpu: bool) -> list[Row]:

@@ -15,7 +15,7 @@ import numpy as np
 import h5zfp
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from h5tests.support import cuda, fields, stock
+from h5tests.support import cuda, fields, files, stock
 
 SLABS, PART_BYTES = 16, 16 << 20
 
@@ -114,7 +114,8 @@ class Reference:
     def has_chunks_of(self, path: Path) -> bool:
         with h5py.File(self.path) as own, h5py.File(path) as other:
             reads = own["v"].id.read_direct_chunk, other["v"].id.read_direct_chunk
-            return all(reads[0](corner) == reads[1](corner) for corner in self._corners(self.shape))
+            pairs = ([read(corner)[1] for read in reads] for corner in self._corners(self.shape))
+            return all(stocks == files.unsealed(ours) for stocks, ours in pairs)
 
 
 def value_digests(array: Any, slabs: list[slice]) -> tuple[bytes, ...]:

@@ -6,7 +6,8 @@ import pytest
 
 import h5zfp
 from h5tests.support import fields, files, stock
-from h5zfp import Zfp, _accelerate
+from h5zfp import Zfp
+from h5zfp._bridges import accelerate
 
 VALUES, CHUNKS = fields.smooth((40, 128, 130)), (8, 64, 64)
 LARGE = [..., (), np.s_[:], np.s_[3:-2, ..., 1:], np.s_[::2], np.s_[0:999, :, np.int64(2) :], np.s_[..., :100]]
@@ -34,7 +35,7 @@ def direct_reads(monkeypatch):
         calls.append(arguments)
         return result
 
-    monkeypatch.setattr(_accelerate, "read", read)
+    monkeypatch.setattr(accelerate, "read", read)
     h5zfp.accelerate()
     yield calls
     h5zfp.accelerate(False)

@@ -1,4 +1,4 @@
-"""For clean data, h5zfp and H5Z-ZFP store the same headers and chunks, and read the same bits."""
+"""For clean data, h5zfp and H5Z-ZFP store the same headers and streams, and read the same bits."""
 
 import ctypes
 import hashlib
@@ -17,9 +17,14 @@ MODES = {
     "accuracy": Zfp(accuracy=0.01),
     "expert": Zfp(minbits=40, maxbits=900, maxprec=50, minexp=-9),
     "reversible": Zfp(reversible=True),
-    "none": Zfp(),
+    "unlimited": Zfp(minbits=1, maxbits=16658, maxprec=64, minexp=-1074),
 }
 CHUNKS = [(501,), (2,), (21, 30), (3, 2), (9, 14, 7), (5, 6, 3, 9), (1, 13, 1, 1, 10, 1)]
+
+
+def with_planes(planes):
+    """What precision mode is to H5Z-ZFP. For integers, h5zfp takes that mode and accuracy mode to keep every bit."""
+    return Zfp(minbits=1, maxbits=16657, maxprec=planes, minexp=-1074)
 
 
 def compare_with_stock(path, other, values, compression, chunks=None, **options):
@@ -40,8 +45,8 @@ def compare_with_stock(path, other, values, compression, chunks=None, **options)
 def test_every_type_rank_and_mode(path, other, mode, dtype, chunks):
     values = fields.smooth((3 * chunks[0], *chunks[1:]), dtype)
     compression = MODES[mode]
-    if values.dtype.kind != "f" and mode == "accuracy":
-        compression = Zfp()
+    if values.dtype.kind != "f" and mode in ("accuracy", "precision"):
+        compression = with_planes(26 if mode == "precision" else 64)
     if dtype == "u8" and mode in ("rate", "precision", "expert"):
         # These keep only the top planes of 64. Small numbers would decode as negative, which is not clean.
         values <<= 36
@@ -60,9 +65,13 @@ def test_rates_from_tiny_to_more_than_the_values_have(path, other, rate):
 
 @pytest.mark.parametrize("mode", ["rate", "precision", "accuracy", "reversible"])
 def test_real_fields(path, other, real_field, mode):
-    # Integers with a tolerance are stored reversibly, where H5Z-ZFP stores them with no limit.
-    bounded = Zfp(accuracy=1e-3 * float(np.ptp(real_field))) if real_field.dtype.kind == "f" else Zfp()
-    compression = {"rate": Zfp(rate=8), "accuracy": bounded}.get(mode, MODES[mode])
+    compression = {"rate": Zfp(rate=8), "accuracy": Zfp(accuracy=1e-3 * float(np.ptp(real_field)))}.get(
+        mode, MODES[mode]
+    )
+    if real_field.dtype.kind != "f" and mode in ("accuracy", "precision"):
+        compression = with_planes(26 if mode == "precision" else 64)
+    if real_field.max() > 1e30:
+        real_field = np.where(real_field > 1e30, 0, real_field)
     compare_with_stock(path, other, real_field, compression)
 
 

@@ -116,3 +116,17 @@ def test_a_tensor_on_a_gpu_that_is_not_pytorchs_current_one(simulated_gpu, sourc
         assert files.same_bits(cuda.download(Tensor.array), dataset[5]) and current == [0]
     """
     process.python(code, source, FAKE_CUDA_DEVICES=2)
+
+
+def test_auto_leaves_the_start_of_cuda_to_a_program_that_has_its_own(gpu, run):
+    code = """
+    import ctypes
+    driver = ctypes.CDLL("libcuda.so" if cuda.IS_SIMULATED else "libcuda.so.1")
+    until("has not started CUDA", read)
+    if os.fork() == 0:
+        os._exit(driver.cuInit(0))
+    assert os.wait()[1] == 0
+    cuda.driver()
+    until("the GPU is ready", read)
+    """
+    run(code)

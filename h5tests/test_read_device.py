@@ -11,7 +11,8 @@ import pytest
 
 import h5zfp
 from h5tests.support import cuda, fields, files, process, stock
-from h5zfp import Zfp, _dlpack
+from h5zfp import Zfp
+from h5zfp._arrays import dlpack
 
 SHAPE, CHUNKS = (16, 22, 19), (8, 9, 12)
 VALUES = fields.smooth(SHAPE)
@@ -74,7 +75,7 @@ def test_host_arrays_through_dlpack(dataset, tmp_path, other, wrapper):
 def test_device_arrays_through_dlpack(gpu, dataset, tmp_path, other, wrapper):
     out = wrapper(h5zfp.read(dataset, np.s_[:8], device=" CUDA:0"))
     h5zfp.read(dataset, np.s_[8:], out=out)
-    assert out.streams == [_dlpack.LEGACY_STREAM]
+    assert out.streams == [dlpack.LEGACY_STREAM]
     assert files.same_bits(cuda.download(out.array), dataset[8:])
     check_written(tmp_path / "written.h5", other, out, dataset[8:])
 
@@ -86,7 +87,7 @@ def test_the_capsule_describes_the_array_and_keeps_it_alive(gpu, dataset, dtype,
     array = h5zfp.read(dataset, 3, device="cuda", dtype=dtype)
     assert (array.shape, array.dtype, array.device, array.__dlpack_device__()) == (SHAPE[1:], dtype, "cuda:0", (2, 0))
     address, capsule = array.__cuda_array_interface__["data"][0], array.__dlpack__(stream=5, max_version=version)
-    tensor, is_read_only = _dlpack.opened(capsule)
+    tensor, is_read_only = dlpack.opened(capsule)
     assert (tensor.data, tensor.device_type, tensor.type_name(), is_read_only) == (address, 2, dtype, False)
     assert tuple(tensor.shape[: tensor.ndim]) == SHAPE[1:]
     del array

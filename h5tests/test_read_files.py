@@ -9,7 +9,7 @@ import pytest
 from numpy import s_
 
 import h5zfp
-from h5tests.support import fields, files, process
+from h5tests.support import fields, files, process, stock
 from h5zfp import Zfp
 
 SHAPE, CHUNKS = (13, 22, 19), (8, 9, 12)
@@ -167,8 +167,8 @@ def test_only_a_file_that_cannot_change_is_read_by_address(path, access, how):
     assert f"reading 12 chunks {how}" in process.python(code, path, access, H5ZFP_LOG="debug").stderr
 
 
-def test_at_a_fixed_rate_only_the_selected_blocks_are_fetched(path):
-    files.write(path, fields.smooth((64, 64, 64)), Zfp(rate=8))
+def test_at_a_fixed_rate_only_the_selected_blocks_of_an_unsealed_chunk_are_fetched(path):
+    stock.write(path, fields.smooth((64, 64, 64)), Zfp(rate=8))
     code = """
         dataset, fetched = h5py.File(args[0])["v"], lambda: int(open("/proc/self/io").read().split()[1])
         h5zfp.read(dataset, 0)

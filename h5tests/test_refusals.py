@@ -110,7 +110,12 @@ def test_a_custom_type_can_only_be_reversible(path, refused, kind):
 
 
 def test_a_fill_value_that_a_long_header_has_no_room_for(refused):
-    refused("use one value that is NaN or", [(files.ZFP, files.OPTIONAL, ())], dtype="f8", fillvalue=np.pi * 1e30)
+    refused(
+        "use one value that is NaN or",
+        [(files.ZFP, files.OPTIONAL, (4, 0, 1, 900, 50, 0))],
+        dtype="f8",
+        fillvalue=np.pi * 1e30,
+    )
 
 
 @either_flag

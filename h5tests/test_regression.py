@@ -19,6 +19,10 @@ DIGESTS = {
     "trailer-1-tolerance.h5": ("aa4189696f19885d", "b71e33c307c6dc5c"),
     "hints-tight.h5": ("cf50db9b7618a950", "0952bf48d53dd378"),
     "hints-keep-sign.h5": ("275a0f6bfbcb3815", "b04f1b10d5cb0772"),
+    "hints-quantized.h5": ("873a5b57850901e6", "873a5b57850901e6"),
+    "hints-quantized-long-fill.h5": ("8db5a57875e9e196", "8db5a57875e9e196"),
+    "seal.h5": ("2c9f59d2f31c2edc", "e12656f5b51d874e"),
+    "trailer-1-ledger.h5": ("da783d563a269aa4", "5ebd05757c883259"),
 }
 
 
@@ -36,6 +40,8 @@ def test_files_with_trailers(name):
     [
         ("hints-tight.h5", {"accuracy": 0.3, "tight": True}, [-9999]),
         ("hints-keep-sign.h5", {"rate": 6, "keep_sign": True}, []),
+        ("hints-quantized.h5", {"accuracy": 0.0625, "quantize": True}, [-9999]),
+        ("hints-quantized-long-fill.h5", {"accuracy": 0.0625, "quantize": True}, [-3141.592653589793]),
     ],
 )
 def test_files_with_options(name, parameters, missing):

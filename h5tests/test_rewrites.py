@@ -1,4 +1,4 @@
-"""A write leaves the blocks that it does not touch alone, and a trailer takes bounded memory."""
+"""A write leaves other blocks alone and every cell within its tolerance, and takes bounded memory."""
 
 import h5py
 import numpy as np
@@ -12,7 +12,7 @@ from h5zfp import Zfp
 LOSSY = {
     "rate": {"rate": 6},
     "precision": {"precision": 12},
-    "accuracy": {"accuracy": 0.25},
+    "accuracy": {"accuracy": 0.25, "quantize": False},
     "expert": {"minbits": 1, "maxbits": 400, "maxprec": 14, "minexp": -4},
 }
 ROUTES = {"filter": h5py.Dataset.__setitem__, "direct": lambda dataset, at, values: h5zfp.write(dataset, values, at)}
@@ -54,7 +54,7 @@ def test_chunks_that_wait_in_the_cache_are_told_apart(path):
 def written_in_pieces(path, values, pieces, tolerance, fill, route="filter"):
     """The largest error over the tolerance, when each piece is stored on its own."""
     with h5py.File(path, "w", rdcc_nbytes=0) as file:
-        options = {"chunks": values.shape, "fillvalue": fill, "compression": Zfp(accuracy=tolerance)}
+        options = {"chunks": values.shape, "fillvalue": fill, "compression": Zfp(accuracy=tolerance, quantize=False)}
         dataset = file.create_dataset("v", values.shape, values.dtype, **options)
         for piece in pieces:
             ROUTES[route](dataset, piece, values[piece])
@@ -82,17 +82,104 @@ def test_steps_in_any_order_keep_the_tolerance(path, name, fill, route):
         assert written_in_pieces(path, values, pieces, tolerance, fill, route) <= 1
 
 
-def test_tiles_in_any_order_are_no_worse_for_a_nan_fill(path):
-    errors = []
-    for name in VOLUMES:
-        values, tolerance = sample(name)
-        values = np.ascontiguousarray(values[..., :16, :16])
-        corners = [(y, x) for y in range(0, 16, 3) for x in range(0, 16, 2)]
-        tiles = [np.s_[..., y : y + 3, x : x + 2] for y, x in np.random.default_rng(0).permutation(corners)]
-        errors.append([written_in_pieces(path, values, tiles, tolerance, fill) for fill in (np.nan, 0)])
-    with_nan, with_zeros = np.mean(errors, axis=0)
-    # Both are the largest of many random errors.
-    assert with_nan <= 1.2 * with_zeros
+@pytest.mark.parametrize("fill", [0, np.nan])
+@pytest.mark.parametrize("name", VOLUMES)
+def test_tiles_in_any_order_keep_the_tolerance(path, name, fill):
+    values, tolerance = sample(name)
+    values = np.ascontiguousarray(values[..., :16, :16])
+    corners = [(y, x) for y in range(0, 16, 3) for x in range(0, 16, 2)]
+    tiles = [np.s_[..., y : y + 3, x : x + 2] for y, x in np.random.default_rng(0).permutation(corners)]
+    assert written_in_pieces(path, values, tiles, tolerance, fill) <= 1
+
+
+@pytest.mark.parametrize("name", [name for name in VOLUMES if "_4d_" not in name])
+def test_a_step_at_a_time_takes_little_more_space(path, other, name):
+    values, tolerance = sample(name)
+    written_in_pieces(path, values, range(len(values)), tolerance, 0)
+    files.write(other, values, Zfp(accuracy=tolerance))
+    in_steps, at_once = (len(files.whole_chunks(file)[0]) for file in (path, other))
+    # In a very smooth field, one step's errors are what the next step pays for, under H5Z-ZFP too.
+    with stock.registered():
+        written_in_pieces(other, values, range(len(values)), tolerance, 0)
+    assert in_steps <= max(1.25 * at_once, 1.1 * len(files.whole_chunks(other)[0]))
+
+
+@pytest.mark.parametrize("is_flushed", [False, True])
+@pytest.mark.parametrize("tight", [False, True])
+def test_a_lone_cell_that_is_never_written_again_stays(path, tight, is_flushed):
+    """Nothing but that cell tells each chunk's earlier form from the others."""
+    values, random = fields.smooth((6, 20, 24, 28)), np.random.default_rng(0)
+    files.write(path, values, Zfp(accuracy=0.25, tight=tight), (1, 20, 24, 28))
+    around_the_cell = [
+        np.s_[:, :9],
+        np.s_[:, 10:],
+        np.s_[:, 9, :7],
+        np.s_[:, 9, 8:],
+        np.s_[:, 9, 7, :5],
+        np.s_[:, 9, 7, 6:],
+    ]
+    for _ in range(25):
+        with h5py.File(path, "r+", rdcc_nbytes=8 << 20) as file:
+            dataset = file["v"]
+            for piece in around_the_cell:
+                values[piece] = dataset[piece] = random.normal(0, 30, values[piece].shape).astype("f4")
+            if is_flushed:
+                file.flush()
+    assert files.largest_error(files.read(path), values) <= 0.25
+
+
+def test_sparse_chunks_are_told_apart_in_a_cache_of_many(path):
+    random, values = np.random.default_rng(0), np.zeros((300, 32, 32), "f4")
+    for tile, (y, x) in zip(values, random.integers(0, 26, (300, 2)), strict=True):
+        tile[y : y + 6, x : x + 6] = random.normal(0, 30, (6, 6))
+    files.write(path, values, Zfp(accuracy=0.25, tight=True), (1, 32, 32))
+    for _ in range(5):
+        with h5py.File(path, "r+", rdcc_nbytes=8 << 20, rdcc_nslots=1009) as file:
+            rows = values[:, 1::8] = values[:, 1::8] * random.uniform(0.9, 1.1, values[:, 1::8].shape).astype("f4")
+            file["v"][:, 1::8] = rows
+    assert files.largest_error(files.read(path), values) <= 0.25
+
+
+def test_a_forked_child_knows_the_chunks_in_its_parents_cache(path):
+    values = fields.smooth((8, 16, 16))
+    files.write(path, values, Zfp(accuracy=0.25, tight=True))
+    code = """
+        import os
+        dataset = h5py.File(args[0], "r+")["v"]
+        dataset[...]
+        if os.fork() == 0:
+            dataset[0] = 7
+            dataset.file.close()
+        else:
+            os.wait()
+        os._exit(0)
+    """
+    process.python(code, path)
+    values[0] = 7
+    assert files.largest_error(files.read(path), values) <= 0.25
+
+
+@pytest.mark.parametrize("first", [2, 5, 10])
+def test_an_appender_that_restarts_keeps_a_tight_bound(path, first):
+    values = fields.smooth((32, 20, 20))
+    files.write(path, values[:0], Zfp(accuracy=0.25, tight=True), (16, 20, 20), maxshape=(None, 20, 20))
+    for steps in np.split(values, [first, 16, 19]):
+        with h5py.File(path, "r+") as file, h5zfp.Appender(file["v"]) as appender:
+            for step in steps:
+                appender.append(step)
+    assert files.largest_error(files.read(path), values) <= 0.25
+
+
+def test_reading_holds_no_more_than_the_cache_has(path):
+    """The results take the memory that HDF5 frees, which no call of the filter shows."""
+    files.write(path, np.random.default_rng(0).random((400, 256, 256), "f4"), Zfp(rate=30), (1, 256, 256))
+    code = """
+        resident = lambda: int(open("/proc/self/status").read().split("VmRSS:")[1].split()[0]) >> 10
+        dataset, before = h5py.File(args[0], rdcc_nbytes=1 << 20)["v"], resident()
+        planes = [dataset[step] for step in range(400)]
+        print(resident() - before)
+    """
+    assert int(process.python(code, path, H5ZFP_BACKEND="cpu").stdout) < 100 + 50
 
 
 WRITE_WIDE_INTEGERS = """
@@ -132,3 +219,11 @@ def test_large_trailers_stay_within_memory_and_earn_one_warning(path):
     assert int(done.stdout) <= 2 * 64
     assert done.stderr.count("more than the 4194304 of its values") == 1
     assert "scale them down" in done.stderr
+
+
+def test_a_first_write_does_not_depend_on_what_was_read(path):
+    values = fields.smooth((70, 90, 75))
+    first = files.whole_chunks(files.write(path, values, Zfp(accuracy=0.01), (64, 62, 49)))
+    for _ in range(3):
+        files.read(path)
+        assert files.whole_chunks(files.write(path, values, Zfp(accuracy=0.01), (64, 62, 49))) == first

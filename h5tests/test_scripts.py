@@ -56,6 +56,6 @@ def test_the_direct_benchmark_checks_each_row_against_stock():
 def test_the_tight_benchmark_has_each_peer():
     output = script("tight.py", "--runs=1", H5ZFP_TEST_DATA=None).stdout
     rows = {row[1].strip(): row for line in output.splitlines() if len(row := line.split("|")) > 1}
-    assert {"H5Z-ZFP", "plain", "SZ3", "SPERR"} < rows.keys()
+    assert {"H5Z-ZFP", "transform", "quantized", "deflate", "SZ3", "SPERR"} < rows.keys()
     assert float(rows["tight"][2].split()[0]) < 0.7
     assert 0.9 < float(rows["tight"][3]) <= 1

@@ -18,7 +18,6 @@ LOSSY = {
     "accuracy": {"accuracy": 0.5},
     "tight": {"accuracy": 0.5, "tight": True},
     "expert": {"minbits": 1, "maxbits": 200, "maxprec": 14, "minexp": -4},
-    "none": {},
 }
 WRITES = {"filter": h5py.Dataset.__setitem__, "direct": lambda dataset, at, values: h5zfp.write(dataset, values, at)}
 
@@ -71,7 +70,7 @@ def test_the_parameters_give_h5z_zfp_plain_accuracy(path, other):
     assert (files.header(path), files.stored_chunks(path)) == (files.header(other), files.stored_chunks(other))
 
 
-@pytest.mark.parametrize("junk", [1, 3, 0x68357A04, 2**32 - 1])
+@pytest.mark.parametrize("junk", [1, 3, 0x68357A10, 2**32 - 1])
 def test_other_numbers_in_the_unused_word_ask_for_nothing(path, junk):
     mode, _, *rest = Zfp(accuracy=0.25).filter_options
     assert info(files.write(path, fields.smooth((8, 8)), (mode, junk, *rest)))["parameters"] == {"accuracy": 0.25}
@@ -113,14 +112,14 @@ def test_later_writes_keep_the_bound_and_leave_other_blocks(path, kind, write):
     assert crossings(after, values) == 0
 
 
-def test_only_a_write_to_part_of_a_block_warns(path):
-    files.write(path, rain((16, 16)), Zfp(accuracy=BOUND, tight=True, keep_sign=True))
+def test_only_a_write_that_doubles_a_chunk_warns(path):
     code = """
+        files.write(args[0], fields.smooth((4, 64)), h5zfp.Zfp(accuracy=0.25, tight=True))
         with h5py.File(args[0], "r+") as file:
-            h5zfp.write(file["v"], np.eye(int(args[1]), 16, dtype="f4"), slice(int(args[1])))
+            h5zfp.write(file["v"], np.eye(int(args[1]), 64, dtype="f4") * 77, slice(int(args[1])))
     """
     assert process.python(code, path, 4).stderr == ""
-    assert "part of a block" in process.python(code, path, 3).stderr
+    assert process.python(code, path, 1).stderr.count("quantize") == 1
 
 
 def test_a_bound_that_the_stream_cannot_hold_earns_the_warning(path):

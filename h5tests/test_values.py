@@ -13,9 +13,9 @@ from h5zfp import Zfp
 LOSSY = {
     "rate": {"rate": 16},
     "precision": {"precision": 20},
-    "accuracy": {"accuracy": 1e-3},
+    "accuracy": {"accuracy": 1e-3, "quantize": False},
     "expert": {"minbits": 1, "maxbits": 4000, "maxprec": 24, "minexp": -12},
-    "none": {},
+    "unlimited": {"minbits": 1, "maxbits": 16658, "maxprec": 64, "minexp": -1074},
 }
 SHAPES = [(2001,), (45, 50), (13, 14, 15), (6, 7, 8, 9)]
 STAND_INS = "stock H5Z-ZFP sees stand-ins"
@@ -202,7 +202,7 @@ def test_the_least_tolerance_holds_too(path):
 def test_a_stock_writer_drops_the_trailer(path):
     values = fields.smooth((8, 8, 8))
     values[3, 3, 3] = -9999
-    files.write(path, values, Zfp(accuracy=0.01), fillvalue=-9999)
+    files.write(path, values, Zfp(accuracy=0.01, quantize=False), fillvalue=-9999)
     with stock.registered(), h5py.File(path, "r+") as file:
         file["v"][0, 0, 0] = values[0, 0, 0]
     assert np.argwhere(np.abs(files.read(path) - values) > 0.02).tolist() == [[3, 3, 3]]
@@ -229,7 +229,7 @@ def test_reversible_mode_needs_no_trailer(path, other):
 def test_only_chunks_with_such_values_differ_from_stock(path, other):
     values = fields.smooth((24, 8, 8))
     values[10, 3, 3] = -9999
-    arguments = (values, Zfp(accuracy=0.01), (8, 8, 8))
+    arguments = (values, Zfp(accuracy=0.01, quantize=False), (8, 8, 8))
     ours = files.stored_chunks(files.write(path, *arguments, fillvalue=-9999))
     theirs = files.stored_chunks(stock.write(other, *arguments, fillvalue=-9999))
     assert [mine == stocks for mine, stocks in zip(ours, theirs, strict=True)] == [True, False, True]
@@ -239,14 +239,14 @@ WRITE_UNCLEAN = """
     values = fields.smooth((16, 16, 16), args[1])
     values[::5, 3, 3] = -9999
     values[1::5, 9, 9] = np.nan if args[1] == "f4" else 2**31 - 1
-    files.write(args[0], values, (3, 0, 0, 0x3F500000), (4, 16, 16), fillvalue=-9999)
+    files.write(args[0], values, (3, 0x68357A08, 0, 0x3F500000), (4, 16, 16), fillvalue=-9999)
 """
 
 
 def test_stand_ins_earn_one_warning(path):
     warnings = process.python(WRITE_UNCLEAN, path, "f4").stderr
     assert warnings.count(STAND_INS) == 1
-    assert "reversible mode" in warnings
+    assert "quantize" in warnings
     assert process.python(WRITE_UNCLEAN, path, "f4", H5ZFP_LOG="off").stderr == ""
 
 

@@ -36,7 +36,8 @@ def codec_of(path):
 def test_chunks_are_stocks(path, shape, dtype, compression):
     values = fields.smooth(shape, dtype)
     codec, (chunk,) = codec_of(stock.write(path, values, compression)), files.stored_chunks(path)
-    assert codec.encode(values) == codec.encode(values.ravel()) == codec.encode(values.tobytes()) == chunk
+    assert codec.encode(values) == codec.encode(values.ravel()) == codec.encode(values.tobytes())
+    assert files.unsealed(codec.encode(values)) == chunk
     out = np.empty_like(values)
     assert codec.decode(chunk, out) is out
     assert bytes(codec.decode(chunk)) == out.tobytes() == stock.read(path).tobytes()

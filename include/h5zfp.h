@@ -32,12 +32,18 @@ int h5zfp_set_missing_uint64(hid_t dcpl, uint64_t value);
 #define H5ZFP_TIGHT 1u
 /* For floats in a lossy mode: a zero reads back as zero, and no value crosses zero. Only h5zfp's readers see that. */
 #define H5ZFP_KEEP_SIGN 2u
+/* In accuracy mode, round floats to a grid and store the result exactly, in place of ZFP's transform. Every reader then
+ * sees the same missing cells, and no rewrite adds error. The root-mean-square error is about 12 times as large. With
+ * neither of these two, a dataset is quantized if it has a missing value, or a fill value other than 0, and is not
+ * tight. */
+#define H5ZFP_QUANTIZE 4u
+#define H5ZFP_NO_QUANTIZE 8u
 /* Where there are only cd_values, as in netCDF, set their word 1 to this with the options ORed in. */
 #define H5ZFP_OPTIONS_MARK 0x68357a00u
 
 /* Chooses the options of datasets created with this list, ORed together, in place of any chosen before. */
 int h5zfp_set_options(hid_t dcpl, unsigned options);
-/* Gets those that a dataset has. One that keeps every bit has none. */
+/* Gets those that a dataset has. One that keeps every bit has none, and none has H5ZFP_NO_QUANTIZE. */
 int h5zfp_get_options(hid_t dataset, unsigned *options);
 
 /* ---- A dataset's mode ---- */
@@ -56,7 +62,8 @@ typedef struct h5zfp_mode {
 } h5zfp_mode;
 
 /* Gets the mode as the file keeps it: a tolerance is rounded down to a power of two, and a rate to whole bits per
- * block. A tight dataset's `accuracy` is rounded down to five digits, and its limits alone give a wider one. */
+ * block. A tight dataset's `accuracy` is rounded down to five digits, and its limits alone give a wider one. A
+ * quantized dataset is in accuracy mode, with the limits of reversible mode. */
 int h5zfp_get_mode(hid_t dataset, h5zfp_mode *mode);
 
 /* ---- Direct reads and writes ---- */

@@ -10,7 +10,7 @@ module h5zfp_f
 
     integer(c_int), parameter, public :: H5ZFP_FAILED = -1, H5ZFP_REFUSED = -3, H5ZFP_NO_GPU = -4, H5ZFP_NO_MEMORY = -5
     integer(c_int), parameter, public :: H5ZFP_MODE_NONE = 0
-    integer(c_int), parameter, public :: H5ZFP_TIGHT = 1, H5ZFP_KEEP_SIGN = 2
+    integer(c_int), parameter, public :: H5ZFP_TIGHT = 1, H5ZFP_KEEP_SIGN = 2, H5ZFP_QUANTIZE = 4, H5ZFP_NO_QUANTIZE = 8
     integer(c_int), parameter, public :: H5ZFP_OPTIONS_MARK = int(z'68357a00', c_int)
     integer(c_int), parameter, public :: H5ZFP_BACKEND_AUTO = 0, H5ZFP_BACKEND_CPU = 1, H5ZFP_BACKEND_GPU = 2
 

@@ -38,8 +38,10 @@ struct Outcome {
 };
 MIRRORED(Outcome, 16);
 
-constexpr u32 NEEDS_GUARD = 1; // the chunk cannot be encoded as it is
-constexpr u32 NEEDS_CHECK = 2; // its tolerance is not certain until it is decoded
+constexpr u32 NEEDS_GUARD = 1;      // the chunk cannot be encoded as it is
+constexpr u32 NEEDS_CHECK = 2;      // its tolerance is not certain until it is decoded
+constexpr u32 MAY_TURN_MISSING = 4; // nor is it that no cell decodes to a missing value
+constexpr u32 NEEDS_CPU = 8;        // it may have a fill value that nobody declared
 
 struct Batch {
   Coding coding;
@@ -66,6 +68,8 @@ template <> struct Cell<32> {
   typedef i32 Signed;
   static constexpr int EXPONENT_BITS = 8, FRACTION_BITS = 23, BIAS = 127, COUNT_BITS = 5;
 
+  static DEVICE float real(u32 bits) { return __uint_as_float(bits); }
+  static DEVICE u32 bits(float real) { return __float_as_uint(real); }
   static DEVICE u32 to_float(i32 integer, u32 scale) {
     return __float_as_uint(float(integer) * __uint_as_float(scale));
   }
@@ -80,6 +84,8 @@ template <> struct Cell<64> {
   typedef i64 Signed;
   static constexpr int EXPONENT_BITS = 11, FRACTION_BITS = 52, BIAS = 1023, COUNT_BITS = 6;
 
+  static DEVICE double real(u64 bits) { return __longlong_as_double(bits); }
+  static DEVICE u64 bits(double real) { return __double_as_longlong(real); }
   static DEVICE u64 to_float(i64 integer, u64 scale) {
     return __double_as_longlong(double(integer) * __longlong_as_double(scale));
   }

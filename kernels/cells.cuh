@@ -32,6 +32,8 @@ struct Moves {
   u32 is_unsigned;
   // For `check`.
   double tolerance;
+  u64 missing[3];
+  u32 missing_count;
   Outcome *outcomes_dev;
 
   template <typename Work> DEVICE void for_each_cell(Work work) const {
@@ -45,7 +47,7 @@ struct Moves {
     }
   }
 };
-MIRRORED(Moves, 80);
+MIRRORED(Moves, 112);
 
 // Copies boxes, converting their cells.
 DEVICE void place_cells(const Moves &input) {
@@ -66,7 +68,9 @@ DEVICE void check_cells(const Moves &input) {
     const double error = type.exponent_bits ? real(decoded) - real(original) : double(u64(max(a, b)) - u64(min(a, b)));
     // An original that is below zero too is a fill value, which the trailer holds.
     const bool has_wrapped = input.is_unsigned && a < 0 && b >= 0;
-    if (error > input.tolerance || -error > input.tolerance || has_wrapped) {
+    bool is_missing = type.exponent_bits && real(decoded) - real(decoded) != 0;
+    UNROLLED for (u32 at = 0; at < 3; at++) is_missing |= at < input.missing_count && decoded == input.missing[at];
+    if (error > input.tolerance || -error > input.tolerance || has_wrapped || (is_missing && decoded != original)) {
       atomicOr(&input.outcomes_dev[index].flags, NEEDS_GUARD);
     }
   });

@@ -7,17 +7,19 @@
 #include "emit.cuh"
 #include "hypercube.cuh"
 #include "parse.cuh"
+#include "quantize.cuh"
+#include "watch.cuh"
 
 struct EncoderInput {
   Batch batch;
-  u64 missing[3]; // cells that mean "missing"
-  u32 missing_count;
-  u32 guarded, is_unsigned;
+  Grid grid;
+  Watch watch;
+  u32 guarded; // whether the watch is kept
   // The limits of src/codec/limits.rs, past which a block's tolerance is not certain.
   u32 safe_planes, risky_planes, risky_fraction;
   u32 measuring;
 };
-MIRRORED(EncoderInput, 280);
+MIRRORED(EncoderInput, 352);
 
 template <int WIDTH, int RANK> struct Encoder {
   typedef Cell<WIDTH> C;
@@ -42,21 +44,16 @@ template <int WIDTH, int RANK> struct Encoder {
     if (coding.big_endian) {
       UNROLLED for (int at = 0; at < M; at++) cells[at] = C::swap_bytes(cells[at]);
     }
+    if (input.grid.pivot) input.grid.round(cells);
   }
 
-  template <int M> DEVICE void survey(const Bits (&cells)[M]) {
+  template <int M> DEVICE void survey(Bits (&cells)[M]) {
     if (coding.is_float) {
       UNROLLED for (int at = 0; at < M; at++) largest = max(largest, cells[at] & MAGNITUDE);
     } else if (input.guarded) {
-      UNROLLED for (int at = 0; at < M; at++) largest |=
-          input.is_unsigned || cells[at] <= MAGNITUDE ? cells[at] : -cells[at];
-      if (largest >> (WIDTH - 2)) flags |= NEEDS_GUARD;
+      UNROLLED for (int at = 0; at < M; at++) largest |= input.watch.size_of(cells[at], false);
     }
-    ROLLED for (u32 index = 0; index < input.missing_count; index++) {
-      const Bits missing = index == 0 ? input.missing[0] : index == 1 ? input.missing[1] : input.missing[2];
-      if (coding.is_float && largest < (missing & MAGNITUDE)) continue;
-      UNROLLED for (int at = 0; at < M; at++) flags |= cells[at] == missing ? NEEDS_GUARD : 0;
-    }
+    if (input.guarded) flags |= input.watch.look_at(cells, largest, coding.is_float);
   }
 
   // Once all cells are surveyed.
@@ -65,7 +62,6 @@ template <int WIDTH, int RANK> struct Encoder {
     exponent = largest ? i32(largest >> C::FRACTION_BITS) + 1 : 0;
     const bool is_odd = exponent == INFINITE || (exponent > 0 && exponent < TINY);
     if (coding.reversible) {
-      if (exponent == INFINITE && input.guarded) flags |= NEEDS_GUARD;
       if (is_odd) exponent = UNSCALED;
       return;
     }

@@ -25,7 +25,7 @@ install_from_conda() {
 
 use_condas() {
     # A serial and a parallel HDF5 cannot share a folder.
-    install_from_conda system 'hdf5=1.14.*=nompi*' libnetcdf zlib gcc gxx gfortran cmake pkg-config
+    install_from_conda system 'hdf5=1.14.*=nompi*' libnetcdf nco zlib gcc gxx gfortran cmake pkg-config
     install_from_conda system-mpi 'hdf5=1.14.*=mpi_openmpi*' zlib
     # conda-forge's HDF5 comes with no file for pkg-config.
     rm -f "$build/pkgconfig/hdf5.pc"

@@ -82,7 +82,7 @@ pub fn write<T: Value>(
 ) -> Result<()> {
     // SAFETY: the array is borrowed, and `call` checks its shape.
     call(dataset, selection.try_into().map_err(refused)?, array.as_ptr() as usize, &array, |call| unsafe {
-        call.write()
+        call.write(&[])
     })
 }
 

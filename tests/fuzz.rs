@@ -39,3 +39,8 @@ fn trailer() {
 fn values() {
     fuzz(checks::values, 2000);
 }
+
+#[test]
+fn seal() {
+    fuzz(checks::seal, 1000);
+}

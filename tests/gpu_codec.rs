@@ -132,6 +132,17 @@ fn random_and_truncated_streams_give_the_cpus_result() {
 }
 
 #[test]
+fn quantized_chunks_have_the_cpus_bytes_whatever_they_hold() {
+    let Some(device) = device() else { return };
+    for_seeds(scaled(device, 3000), |rng| {
+        let (header, values) = cases::quantized(rng, 2500);
+        let (codec, chunk) = (Codec::new(header), ours::encode(&Codec::new(header), &values, 1));
+        assert!(encode(&codec, ours::whole(&codec, &values)).as_ref() == Some(&chunk), "{header:?}");
+        assert!(decode(&codec, &chunk).unwrap() == oracle::decode(&header, false, &chunk), "{header:?}");
+    });
+}
+
+#[test]
 fn awkward_values_give_the_cpus_bytes_or_are_left_to_it() {
     let Some(device) = device() else { return };
     let (mut declined, mut taken) = (0, 0);

@@ -3,9 +3,9 @@
 #[path = "../fuzz/checks/promise.rs"]
 mod promise;
 
-use h5zfp::Error;
+use h5zfp::ErrorKind;
 use h5zfp::internal::array::Window;
-use h5zfp::internal::codec::Codec;
+use h5zfp::internal::codec::{Codec, customary_fills};
 use h5zfp::internal::format::{Header, Mode, Scalar, Shape};
 use h5zfp::internal::platform::Level;
 use oracle::cases::{self, Rng, for_seeds};
@@ -44,6 +44,9 @@ fn clean_data_keeps_zfps_bytes() {
     for_seeds(2000, |rng| {
         let header = cases::header(rng, 1200);
         let cells = cases::ordinary_cells(rng, &header);
+        if customary_fills(&header).any(|fill| cells.contains(&fill)) {
+            return;
+        }
         let values = cases::to_bytes(&header, &cells);
         let theirs = oracle::encode(&header, &values);
         let read = cases::to_cells(&header, &oracle::decode(&header, false, theirs.bytes()));
@@ -156,7 +159,7 @@ fn damage_to_a_trailer_is_an_error_and_stray_bytes_are_not() {
         let mut flipped = chunk.clone();
         flipped[rng.usize(start..chunk.len())] ^= 1 << rng.u8(..8);
         for damaged in [&flipped, &chunk[..rng.usize(start + 2..chunk.len())]] {
-            assert!(matches!(decode(header, damaged), Err(Error::Trailer(_))), "{header:?}");
+            assert!(decode(header, damaged).is_err_and(|error| error.kind() == ErrorKind::Damaged), "{header:?}");
         }
     });
 }

@@ -6,9 +6,10 @@ mod input;
 mod promise;
 
 use h5zfp::internal::array::Window;
-use h5zfp::internal::codec::Codec;
+use h5zfp::internal::codec::{Codec, Stored};
+use h5zfp::internal::cpu::{self, Scratch};
 use h5zfp::internal::format::trailer::{self, Exact, Marks, Patch, Trailer, TrailerIndex};
-use h5zfp::internal::format::{Bound, Header, Mode, Request, Scalar, Shape};
+use h5zfp::internal::format::{Bound, Header, Mode, Request, Scalar, Shape, seal};
 use h5zfp::internal::platform::Level;
 use input::Input;
 use oracle::cases;
@@ -50,7 +51,13 @@ pub fn header(input: &[u8]) -> Option<()> {
         && scalar.is_float()
         && input.flag()
     {
-        header = Header::tight(scalar, header.shape, Bound::at_most(tolerance)?).unwrap();
+        let (shape, bound) = (header.shape, Bound::at_most(tolerance)?);
+        header = if input.flag() {
+            Header::tight(scalar, shape, bound)
+        } else {
+            Header::quantized(scalar, shape, tolerance)
+        }
+        .unwrap();
     }
     header.hints.unsigned = !scalar.is_float() && input.flag();
     header.hints.keep_sign = scalar.is_float() && input.flag();
@@ -109,19 +116,19 @@ pub fn trailer(input: &[u8]) -> Option<()> {
     let window = cases::window(&mut input.rng(), &header.shape);
     let rest = match input.below(4) {
         0 => input.0.to_vec(),
-        1 => trailer::seal(input.0).unwrap(),
+        1 => trailer::wrap(input.0).unwrap(),
         _ => {
             let chunk = input::true_chunk(header, &mut input.rng());
             let sized = &chunk[chunk.windows(6).position(|bytes| bytes == b"\x89h5zfp")? + 9..chunk.len() - 12];
             let mut body = sized[sized.iter().position(|&byte| byte < 0x80).unwrap() + 1..].to_vec();
             input.damage(&mut body, 3);
-            trailer::seal(&body).unwrap()
+            trailer::wrap(&body).unwrap()
         }
     };
     let zeros = encode(&codec, &vec![0; header.chunk_bytes()], 1);
     let read = |rest: &[u8], window| decode(&codec, &[&zeros, rest].concat(), window, 1);
 
-    let index = TrailerIndex::build(&header, &rest);
+    let index = TrailerIndex::build(&header, &[&zeros, &rest[..]].concat(), zeros.len());
     assert_eq!(read(&rest, window).err(), index.as_ref().err().cloned());
     let (index, blocks) = (index.ok()??, 0..header.shape.blocks());
     let (mut cells, size) = (vec![0; header.shape.cells()], header.shape.size());
@@ -152,19 +159,55 @@ pub fn trailer(input: &[u8]) -> Option<()> {
     (!exact.is_empty()).then_some(())
 }
 
+/// A sealed chunk that is cut, wiped in part or has a bit flipped is an error, or gives the values that it gave before.
+pub fn seal(input: &[u8]) -> Option<()> {
+    let mut input = Input(input);
+    let header = input.header([3000, 60, 16, 8], [4000, 70, 18, 9])?;
+    let codec = codecs(header, false).last().unwrap();
+    let mut sound = input::true_chunk(header, &mut input.rng());
+    let stream_bytes_of = |chunk: &[u8]| {
+        Some(cpu::survey(&codec, &Stored::borrowed(chunk), &mut Scratch::default()).ok()?.stream_bytes(&header))
+    };
+    if stream_bytes_of(&sound)? < seal::LEAST_STREAM_BYTES {
+        return None;
+    }
+    sound.extend(seal::of(&sound));
+
+    let mut chunk = sound.clone();
+    let from_end = 1 + if input.flag() { input.below(40) } else { input.take(4) as usize % chunk.len() };
+    let at = chunk.len() - from_end;
+    match input.below(4) {
+        0 => chunk[at] ^= 1 << input.below(8),
+        1 => chunk[at..].iter_mut().take(512).for_each(|byte| *byte = 0),
+        2 => chunk[at..].fill(0),
+        _ => chunk.truncate(at),
+    }
+    let window = cases::window(&mut input.rng(), &header.shape);
+    let Ok(read) = decode(&codec, &chunk, window, 1) else { return Some(()) };
+    // A stream that ends with its chunk is, byte for byte, what H5Z-ZFP may have written.
+    let is_bare = chunk.len() - stream_bytes_of(&chunk)? < size_of::<u64>();
+    assert!(is_bare || Ok(read) == decode(&codec, &sound, window, 1), "{header:?}");
+    Some(())
+}
+
 /// Any values are encoded to the same bytes at every level, and read back as their mode promises.
 pub fn values(input: &[u8]) -> Option<()> {
     let mut input = Input(input);
     let mut header = input.header([2; 4], [40, 10, 6, 5])?;
     // Limits that creation refuses promise nothing.
     Header::new(header.scalar, header.shape, header.mode()).ok()?;
-    let options = input.below(4);
+    let options = input.below(8);
     if header.scalar.is_float() && options & 1 == 1 {
         // Any positive number, or one near the values that come next.
         let bound =
             if input.flag() { f64::from_bits(input.take(8) >> 1) } else { 0.97f64.powi(input.below(1000) as i32) };
-        let tight = Header::tight(header.scalar, header.shape, Bound::at_most(bound)?).ok()?;
-        header = Header { big_endian: header.big_endian, ..tight };
+        let (Header { scalar, shape, big_endian, .. }, bound) = (header, Bound::at_most(bound)?);
+        let bounded = if options & 4 == 4 {
+            Header::quantized(scalar, shape, bound.value())
+        } else {
+            Header::tight(scalar, shape, bound)
+        };
+        header = Header { big_endian, ..bounded.ok()? };
     }
     header.hints.keep_sign = header.scalar.is_float() && !header.is_lossless() && options & 2 == 2;
     let values = cases::awkward_values(&mut input.rng(), &mut header);

@@ -81,8 +81,7 @@ def test_the_command(path):
         ratio = h5zfp.info(file["a b/sst"])["ratio"]
     text = " ".join(command("info", path).stdout.split())
     for part in [
-        "/a b/sst values float32, 12x32x44, in chunks of 3x5x44 zfp accuracy mode, errors of at most 0.0009765625"
-        " each time a block is written",
+        "/a b/sst values float32, 12x32x44, in chunks of 3x5x44 zfp accuracy mode, errors of at most 0.0009765625",
         f"ratio {ratio:.2f} trailers yes",
         "padding to ZFP's blocks",
         "try chunks of 12x32x44",

@@ -32,7 +32,7 @@ def test_a_mode_replaces_deflate_with_the_bytes_of_h5z_zfp(path, other, tmp_path
     assert (files.header(path), files.stored_chunks(path)) == (files.header(expected), files.stored_chunks(expected))
     assert found["datasets"]["/v"]["max_error"] == files.largest_error(stock.read(path), FIELD)
     assert found["datasets"]["/v"]["ratio"] == sum(map(len, files.stored_chunks(other))) / len(
-        files.stored_chunks(path)[0]
+        files.whole_chunks(path)[0]
     )
     assert found["output_bytes"] == path.stat().st_size
 

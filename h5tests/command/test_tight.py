@@ -21,7 +21,7 @@ def test_each_option_goes_to_the_datasets_that_it_suits(path, other):
     assert modes(other) == expected | {"v": BOTH}
     assert files.largest_error(stock.read(other), RAIN) <= 0.3
     assert not files.read(other)[RAIN == 0].any()
-    line = "tight accuracy mode, errors of at most 0.3 each time a block is written, zeros and signs kept"
+    line = "tight accuracy mode, errors of at most 0.3, zeros and signs kept"
     assert line in command("info", other, "--dataset", "v").stdout
 
 
@@ -40,7 +40,7 @@ def test_a_dataset_that_is_tight_already_is_copied_unchanged(path, other, tmp_pa
 def test_without_room_for_the_bound_it_uses_plain_accuracy(path, other):
     write(path, {"v": RAIN.astype("f8")}, fillvalue=-np.pi)
     found = report("repack", path, other, "--accuracy", "0.3", "--tight")
-    assert modes(other) == {"v": {"accuracy": 0.25}}
+    assert modes(other) == {"v": {"accuracy": 0.25, "quantize": True}}
     assert any("plain accuracy is used for /v" in note for note in found["notes"])
 
 

@@ -39,7 +39,8 @@ def test_mode_reads_back_as_the_file_keeps_it(built):
 
 def test_options_by_call_and_by_words(built):
     tight, plain = "3 0 0 0.3 / 1 16658 64 0", "3 0 0 0.25 / 1 16658 64 -2"
-    assert run("./program", "options", cwd=built).stdout.splitlines() == [tight, plain, tight]
+    quantized = "3 0 0 0.25 / 1 16658 64 -1075"
+    assert run("./program", "options", cwd=built).stdout.splitlines() == [tight, plain, quantized, tight]
 
 
 def test_named_missing_values(built):

@@ -43,7 +43,7 @@ def test_any_number_of_ranks_writes_the_chunks_of_a_serial_stock_writer(built, t
         reference = files.write(tmp_path / "stock.h5", field, h5zfp.Zfp(accuracy=1e-3), (64, 128, 128))
     with h5py.File(built / "wave.h5") as file:
         chunks = [file["wave"].id.read_direct_chunk((start, 0, 0))[1] for start in (0, 64)]
-    assert chunks == files.stored_chunks(reference)
+    assert list(map(files.unsealed, chunks)) == files.stored_chunks(reference)
 
 
 @pytest.mark.parametrize(

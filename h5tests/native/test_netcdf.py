@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import xarray as xr
 
-from h5tests.support import files, process
+from h5tests.support import process
 
 from .tools import HEADERS, PLUGIN, PROGRAMS, ROOT, build, read_with_stock, run
 
@@ -62,11 +62,11 @@ def test_nccopy(folder):
     assert_right(folder / "zfp.nc")
 
 
-def test_nccopy_in_rate_mode_is_right_only_if_told_the_fill_value(folder):
+def test_nccopy_in_rate_mode_is_right_whether_or_not_it_is_told_the_fill_value(folder):
     write_input(folder / "plain.nc")
     shell(folder, "nccopy -F sst,32013,1,0,8d,0,0,1e20d plain.nc told.nc; nccopy -F sst,32013,1,0,8d plain.nc not.nc")
     assert_right(folder / "told.nc")
-    assert np.abs(files.read(folder / "not.nc", "sst") - SEA)[~LAND].max() > 1
+    assert_right(folder / "not.nc")
 
 
 def test_nccopy_of_deflated_input(folder):

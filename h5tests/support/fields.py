@@ -39,9 +39,9 @@ def for_benchmark(name):
 
 
 def zfp_arguments(field, mode):
-    """What the benchmarks mean by "rate", "accuracy" and "reversible"."""
+    """What the benchmarks mean by "rate", "accuracy", "quantized" and "reversible"."""
     modes = {"rate": 8, "accuracy": 1e-3 * (float(field.max()) - float(field.min())), "reversible": True}
-    return {mode: modes[mode]}
+    return {"accuracy": modes["accuracy"], "quantize": True} if mode == "quantized" else {mode: modes[mode]}
 
 
 def mirror_tiled(values, shape):

@@ -1,11 +1,13 @@
 """Writes, reads and inspects files with one dataset, `v`. Each call opens the file anew, so no cache is involved."""
 
 import itertools
+import zlib
 
 import h5py
 import numpy as np
 
 ZFP = 32013
+SEAL_MARK, SEAL_BYTES = b"\x89h5seal\n", 12
 MANDATORY, OPTIONAL = h5py.h5z.FLAG_MANDATORY, h5py.h5z.FLAG_OPTIONAL
 
 
@@ -60,7 +62,22 @@ def header(path):
     return words
 
 
+def unsealed(chunk):
+    """A chunk without the seal that it may end in, which must be right."""
+    if not chunk.endswith(SEAL_MARK):
+        return chunk
+    content = chunk[:-SEAL_BYTES]
+    assert chunk == content + zlib.crc32(content).to_bytes(4, "little") + SEAL_MARK
+    return content
+
+
 def stored_chunks(path):
+    """Every chunk's stream and trailer."""
+    checksum_bytes = 4 if h5py.h5z.FILTER_FLETCHER32 in filters(path) else 0
+    return [unsealed(chunk[: len(chunk) - checksum_bytes]) for chunk in whole_chunks(path)]
+
+
+def whole_chunks(path):
     """Every chunk's bytes. Fails if a chunk has bypassed a filter."""
     with h5py.File(path) as file:
         dataset = file["v"]

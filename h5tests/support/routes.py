@@ -78,10 +78,12 @@ def random_layout(random):
 
 def random_compression(random, dtype):
     bits = 8 * np.dtype(dtype).itemsize
+    # This is H5Z-ZFP's precision mode, in which h5zfp would keep every bit of integers.
+    limits = {"minbits": 1, "maxbits": 16657, "minexp": -1074}
     modes = [
         {"rate": float(random.uniform(bits / 2 if dtype[0] != "f" else 3, bits))},
-        {"precision": bits - int(random.integers(2, 14))},
-        {"accuracy": 0.01} if dtype[0] == "f" else {},
+        {"maxprec": bits - int(random.integers(2, 14)), **limits},
+        {"accuracy": 0.01} if dtype[0] == "f" else {"maxprec": 64, **limits},
         {"reversible": True},
     ]
     return h5zfp.Zfp(**modes[random.integers(4)])

@@ -1,7 +1,7 @@
 """Random mixes of h5py's calls and ours on one open file, against a NumPy model.
 
-Nothing is reopened until the end, since that would hide any disagreement with HDF5's caches. It runs under any h5py,
-and from a shell:  python -m h5tests.support.stateful FOLDER FIRST_SEED CASES
+An exact case reopens nothing until the end, since that would hide any disagreement with HDF5's caches. It runs under
+any h5py, and from a shell:  python -m h5tests.support.stateful FOLDER FIRST_SEED CASES
 """
 
 import itertools
@@ -34,6 +34,8 @@ CACHES = [{}, {"rdcc_nbytes": 0}, {"rdcc_nbytes": 600, "rdcc_nslots": 3}]
 
 
 class Case:
+    fill = FILL
+
     def __init__(self, path, seed):
         self.path, self.random, self.done = path, np.random.default_rng(seed), []
         self.index = list(INDICES)[seed % len(INDICES)]
@@ -65,13 +67,13 @@ class Case:
         creation = files.creation_list(self.chunks, pipeline)
         if self.random.random() < 0.3:
             creation.set_fletcher32()
-        creation.set_fill_value(np.array(FILL, "f4"))
+        creation.set_fill_value(np.array(self.fill, "f4"))
         limits = tuple(most or h5py.h5s.UNLIMITED for most in maxshape)
         space, datatype = h5py.h5s.create_simple(self.model.shape, limits), h5py.h5t.py_create(self.model.dtype)
         return h5py.Dataset(h5py.h5d.create(self.files[0].id, b"v", datatype, space, creation))
 
     def origins(self):
-        return list(itertools.product(*map(range, (0, 0), self.model.shape, self.chunks)))
+        return list(itertools.product(*map(range, itertools.repeat(0), self.model.shape, self.chunks)))
 
     def cells_of(self, origin):
         return tuple(slice(at, at + side) for at, side in zip(origin, self.chunks, strict=True))
@@ -116,7 +118,7 @@ class Case:
     def resize(self, dataset):
         old, shape = self.model, self.random_shape()
         dataset.resize(shape)
-        self.model = np.full(shape, FILL, old.dtype)
+        self.model = np.full(shape, self.fill, old.dtype)
         kept = tuple(slice(min(sizes)) for sizes in zip(old.shape, shape, strict=True))
         self.model[kept] = old[kept]
         self.has_written = False
@@ -136,14 +138,48 @@ class Case:
         assert np.array_equal(np.round(found), expected), self.story()
 
     def story(self):
-        return f"{self.index}, {self.options}, after {self.done}"
+        return f"{self.index}, {self.mode}, {self.options}, after {self.done}"
+
+
+class LossyCase(Case):
+    """A dataset of any rank in accuracy mode, whose cells must stay within the tolerance of what was written."""
+
+    TOLERANCE = 0.25
+
+    def __init__(self, path, seed):
+        self.path, self.random, self.done = path, np.random.default_rng(seed), []
+        self.chunks = [(40,), (8, 10), (5, 4, 8), (4, 4, 6, 4)][seed % 4]
+        self.index = self.pick(["earliest", "latest"])
+        self.options = {"libver": self.index, **self.pick([*CACHES, {"rdcc_nbytes": 3000}])}
+        way = self.pick([{"quantize": False}, {"quantize": False}, {"tight": True}, {"quantize": True}])
+        self.mode = {"accuracy": self.TOLERANCE, **way}
+        self.most = [2 * side for side in self.chunks]
+        self.fill = self.pick([0, 0, FILL, np.nan])
+        self.model = np.full(self.random_shape(), self.fill, self.pick(["<f4", ">f8"]))
+        self.files = [h5py.File(path, "w", **self.options)]
+        self.handles = [self.create(self.most)]
+
+    def random_values(self, shape):
+        return self.random.normal(0, self.pick([0.2, 30]), shape).astype(self.model.dtype)
+
+    def step(self):
+        for _ in range(3):
+            super().step()
+        if self.random.random() < 0.3:
+            self.files.pop().close()
+            self.files = [h5py.File(self.path, "r+", **self.options)]
+            self.handles = [self.files[0]["v"]]
+
+    def check(self, found, expected):
+        assert np.allclose(found, expected, rtol=0, atol=self.TOLERANCE, equal_nan=True), self.story()
 
 
 def run(folder, seeds):
     before = h5zfp.stats()
     for seed in seeds:
         try:
-            Case(Path(folder, f"{seed % 2}.h5"), seed).run()
+            for kind in Case, LossyCase:
+                kind(Path(folder, f"{seed % 2}.h5"), seed).run()
         except Exception as error:
             raise AssertionError(f"seed {seed} under HDF5 {h5py.version.hdf5_version}") from error
     assert h5zfp.stats() != before, "the filter was never applied"

@@ -15,6 +15,7 @@ from ._access.direct import read, write
 from ._access.reader import Reader
 from ._advice.chunks_for import chunks_for
 from ._advice.info import info
+from ._advice.rounding import quantize
 from ._arrays.device_array import DeviceArray
 from ._backend import get_backend, set_backend, stats
 from ._bridges.accelerate import accelerate
@@ -37,6 +38,7 @@ __all__ = [
     "encoding",
     "get_backend",
     "info",
+    "quantize",
     "read",
     "register",
     "set_backend",

@@ -14,17 +14,19 @@ FILTER_ID = 32013
 MODE_NUMBERS = {"rate": 1, "precision": 2, "accuracy": 3, "expert": 4, "reversible": 5}
 LIMITS = ("minbits", "maxbits", "maxprec", "minexp")
 """The arguments of expert mode."""
-OPTION_FLAGS = {"tight": 1, "keep_sign": 2}
+OPTION_FLAGS = {"tight": 1, "keep_sign": 2, "quantize": 4}
+_NO_QUANTIZE = 8
 
 
 class Zfp(h5py.filters.FilterRefBase):
     """ZFP compression for `create_dataset`, as `compression=Zfp(...)` or `**Zfp(...)`.
 
-    Give one mode. With none, zfp keeps as much as its lossy coder can, which is not always every bit.
+    Give one mode. With none, every bit is kept.
 
     Args:
         rate: Compressed bits per value.
-        precision: Bit planes kept per block, which limits the relative error.
+        precision: Bit planes kept per block, which limits the error relative to each block's largest value. Integers
+            keep every bit.
         accuracy: The largest absolute error. With 0, every bit is kept.
         reversible: Keep every bit.
         minbits: Expert mode, which needs all four of its limits: the fewest bits in a block.
@@ -38,6 +40,10 @@ class Zfp(h5py.filters.FilterRefBase):
             tolerance, but if it writes to one, it uses a tolerance up to 20 times as wide.
         keep_sign: For floats in a lossy mode: a zero reads back as zero, and no value crosses zero. Only h5zfp's
             readers see that.
+        quantize: With `accuracy`, round floats to a grid and store the result exactly, in place of ZFP's transform.
+            Every reader then sees the same missing cells, zeros and signs, and no rewrite adds error. The
+            root-mean-square error is about 12 times as large. By default a dataset is quantized if it has `missing`,
+            or a fill value other than 0, and is not tight.
     """
 
     filter_name = "zfp"
@@ -57,6 +63,7 @@ class Zfp(h5py.filters.FilterRefBase):
         missing: float | np.number[Any] | None = None,
         tight: bool = False,
         keep_sign: bool = False,
+        quantize: bool | None = None,
     ) -> None:
         modes = _given(rate=rate, precision=precision, accuracy=accuracy, reversible=True if reversible else None)
         limits = _given(minbits=minbits, maxbits=maxbits, maxprec=maxprec, minexp=minexp)
@@ -64,12 +71,16 @@ class Zfp(h5py.filters.FilterRefBase):
             raise ValueError(f"Zfp takes one mode, and these conflict: {', '.join(modes | limits)}")
         if limits and (absent := [name for name in LIMITS if name not in limits]):
             raise ValueError(f"Zfp's expert mode also needs {', '.join(absent)}")
-        if tight and accuracy is None:
-            raise ValueError("Zfp's tight needs accuracy, the largest error")
+        if (tight or quantize) and accuracy is None:
+            raise ValueError(f"Zfp's {'tight' if tight else 'quantize'} needs accuracy, the largest error")
+        if tight and quantize:
+            raise ValueError("Zfp's tight and quantize are two ways to spend a tolerance; choose one")
 
         options = _given(tight=True if tight else None, keep_sign=True if keep_sign else None)
+        options |= {} if quantize is None else {"quantize": bool(quantize)}
+        flags = sum(OPTION_FLAGS[name] if is_on else _NO_QUANTIZE for name, is_on in options.items())
         self._config = modes | limits | _given(missing=missing) | options
-        self.filter_options = _cd_values(modes | limits, sum(OPTION_FLAGS[name] for name in options), missing)
+        self.filter_options = _cd_values(modes | limits, flags, missing)
 
     def get_config(self) -> dict[str, Any]:
         """The arguments that were given."""
@@ -116,6 +127,6 @@ def _widened(missing: Any) -> np.number[Any]:
 
 def _word(name: str, value: float) -> int:
     least = -(2**31) if name == "minexp" else 0
-    if not least <= value < least + 2**32:
-        raise ValueError(f"Zfp's {name} is {value}; give {least} to {least + 2**32 - 1}")
+    if not least <= value < least + 2**32 or value != int(value):
+        raise ValueError(f"Zfp's {name} is {value}; give a whole number from {least} to {least + 2**32 - 1}")
     return int(value)

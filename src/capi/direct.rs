@@ -9,6 +9,7 @@ use h5zfp::internal::hdf5::Dataset;
 
 use crate::arguments::{axes, h5zfp_array, now_and_then};
 use crate::binding::h5zfp_hdf5;
+use crate::inspect::h5zfp_cells;
 use crate::{required, status_of};
 
 /// # Safety
@@ -48,7 +49,7 @@ pub unsafe extern "C" fn h5zfp_read_in(
     unsafe { direct(hdf5, dataset, [start, step, count], array, should_stop, |call| call.read()) }
 }
 
-/// Writes an array to a selection of a dataset.
+/// Writes an array to a selection of a dataset. Any `missing` cells count beside those of its header.
 ///
 /// # Safety
 /// Each list is null or has an entry for each axis, and the array holds the selection.
@@ -60,8 +61,10 @@ pub unsafe extern "C" fn h5zfp_write_in(
     step: *const u64,
     count: *const u64,
     array: Option<&h5zfp_array>,
+    missing: Option<&h5zfp_cells>,
     should_stop: Option<extern "C" fn() -> c_int>,
 ) -> c_int {
+    let missing = missing.map_or(&[][..], |missing| &missing.cells[..missing.count.min(missing.cells.len())]);
     // SAFETY: the caller vouches for the lists, and for the array's values.
-    unsafe { direct(hdf5, dataset, [start, step, count], array, should_stop, |call| call.write()) }
+    unsafe { direct(hdf5, dataset, [start, step, count], array, should_stop, |call| call.write(missing)) }
 }

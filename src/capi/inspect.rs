@@ -4,7 +4,7 @@
 use std::ffi::{c_char, c_int};
 
 use h5zfp::Error;
-use h5zfp::internal::format::trailer;
+use h5zfp::internal::format::{seal, trailer};
 use h5zfp::internal::gpu::Device;
 use h5zfp::internal::hdf5::Dataset;
 use h5zfp::internal::settings::settings;
@@ -72,7 +72,7 @@ pub extern "C" fn h5zfp_get_missing_in(
     })
 }
 
-/// Finds out, without decoding it, whether a chunk ends in a trailer. It fails if the trailer is damaged.
+/// Finds out, without decoding it, whether a chunk has exact values in a trailer. It fails if a checksum does.
 ///
 /// # Safety
 /// `chunk` has `bytes` bytes.
@@ -82,12 +82,7 @@ pub unsafe extern "C" fn h5zfp_has_trailer(chunk: *const u8, bytes: usize, answe
         // SAFETY: it is not null, and the caller vouches for that many bytes.
         let chunk =
             unsafe { std::slice::from_raw_parts(required((!chunk.is_null()).then_some(chunk), "chunk")?, bytes) };
-        // Only bytes that end with a trailer's mark are neither a trailer nor stray, from wherever they are taken.
-        let ends_like_one = bytes > 1 && (0..2).all(|start| trailer::is_present(&chunk[start..]) != Ok(false));
-        if ends_like_one && !(0..bytes).rev().any(|start| trailer::is_present(&chunk[start..]) == Ok(true)) {
-            return Err(Error::Trailer("fails its checksum"));
-        }
-        *required(answer, "answer")? = ends_like_one;
+        *required(answer, "answer")? = trailer::has_values(seal::open(chunk)?.unwrap_or(chunk))?;
         Ok(())
     })
 }

@@ -10,6 +10,7 @@ mod linked;
 mod memory;
 mod plugin;
 mod properties;
+mod quantize;
 mod reader;
 mod status;
 

@@ -77,7 +77,7 @@ impl BlockIndex {
 /// What is known of a chunk that has been read whole, and found sound.
 #[derive(Debug)]
 pub struct Survey {
-    /// Its size without any checksum, which has been verified.
+    /// Its size without any checksum and seal, which have been verified.
     pub length: usize,
     /// `None` at a fixed rate.
     pub index: Option<BlockIndex>,

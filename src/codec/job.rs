@@ -126,8 +126,7 @@ pub struct Encoding<'a> {
     pub from: View<'a>,
     /// What the chunk holds now, unless the window covers it.
     pub old: Option<Content<'a>>,
-    /// Where the window covers it: stored chunks that may be what it held. Blocks that have their
-    /// values keep their code, as those of `old` do.
+    /// Where the window covers it: stored chunks that may be what it held. They count as `old` does.
     pub earlier: &'a [&'a [u8]],
 }
 

@@ -1,15 +1,21 @@
 //! What both backends must agree on: how a dataset's chunks are coded, and what a job is.
 #![deny(unsafe_code)]
 
+mod cell;
+mod fills;
+mod grid;
 mod index;
 mod job;
 mod limits;
 mod on_device;
 mod stored;
 
+pub use cell::Cell;
+pub use fills::{HUGE_FILL_RATIO_BITS, LEAST_HUGE_FILL, customary_fills};
+pub use grid::{Exception, Grid};
 pub use index::{BlockIndex, Survey};
 pub use job::{Content, Decoding, Encoding, Storage};
-pub use limits::{fill_exponent, overflow_risk, safe_planes, stand_in_range};
+pub use limits::{fill_exponent, first_write_share, least_risky_magnitude, overflow_risk, safe_planes, stand_in_range};
 pub use on_device::{OnDevice, TrailerPlace};
 pub use stored::{Bytes, Lend, Needed, Stored};
 
@@ -36,7 +42,7 @@ impl Codec {
     pub fn new(header: Header) -> Self {
         let settings = settings();
         // What the options promise outranks these two settings, either of which could break it.
-        let has_options = header.has_options();
+        let has_options = header.options().need_hints();
         let round_last = settings.round_last && !has_options;
         // Wider vectors than a tiny chunk can fill are only more to clear and to store.
         let level = if header.shape.blocks() <= AVX2_LANES { settings.level.min(Level::Avx2) } else { settings.level };
@@ -45,7 +51,7 @@ impl Codec {
 
     /// Whether the encoder must watch for cells that zfp cannot hold.
     pub fn is_guarded(&self) -> bool {
-        self.trailer && !self.header.is_lossless()
+        self.trailer && !self.header.has_exact_stream()
     }
 
     pub fn is_fixed_rate(&self) -> bool {

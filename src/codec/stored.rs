@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use super::{BlockIndex, OnDevice, Survey};
 use crate::array::Window;
 use crate::error::grow;
-use crate::format::{Header, fletcher};
+use crate::format::{Header, fletcher, seal};
 use crate::{Error, Result};
 
 /// Reading this many bytes that are not needed costs less than another system call.
@@ -58,7 +58,7 @@ impl<'a> Stored<'a> {
         Self { bytes: Bytes::Host(chunk.into()), has_checksum: false, survey: None }
     }
 
-    /// The chunk's size, without its checksum if that has been verified.
+    /// The chunk's size, without its checksum and its seal if those have been verified.
     pub fn length(&self) -> usize {
         match (&self.bytes, self.survey) {
             (_, Some(survey)) => survey.length,
@@ -117,6 +117,8 @@ impl<'a> Stored<'a> {
         };
         if stream.end > self.length() {
             return Err(header.truncated(self.length()));
+        } else if self.survey.is_none() && stream.end < self.length() && seal::fits(self.length()) {
+            return Ok(None);
         }
         let blocks = self.bytes_of(header, window.block_range(&header.shape));
         Ok(blocks.map(|blocks| Needed { blocks, rest: stream.end..self.length() }))

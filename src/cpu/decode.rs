@@ -10,8 +10,8 @@ use super::{Scratch, scan, share_of, shares};
 use crate::array::{self, View, ViewMut, Window};
 use crate::codec::{BlockIndex, Codec, Content, Decoding, Stored, Survey};
 use crate::error::grow;
-use crate::format::Shape;
 use crate::format::trailer::{self, Trailer, TrailerIndex};
+use crate::format::{Shape, seal};
 use crate::platform::StandardFloats;
 use crate::{Result, pool};
 
@@ -68,6 +68,8 @@ pub fn decode_chunk(
     threads: usize,
 ) -> Result<()> {
     let header = &codec.header;
+    let sealed = if survey.is_none() { seal::open(chunk)? } else { None };
+    let chunk = sealed.unwrap_or(chunk);
     header.check_length(chunk.len())?;
     let _floats = StandardFloats::enter();
     let index = survey.and_then(|survey| survey.index.as_ref());
@@ -75,19 +77,23 @@ pub fn decode_chunk(
     let wanted = window.block_range(&header.shape);
     let wanted_end = decode_blocks(codec, stream, index, &wanted, &target, threads)?;
 
-    // All that the later blocks could tell is where a trailer starts.
+    // In a sealed chunk, the later blocks could tell only where a trailer starts. In others they show a cut too.
     let (blocks, after_wanted) = (header.shape.blocks(), chunk.get(wanted_end as usize / 8..).unwrap_or_default());
     let end = match index {
         Some(index) => index.start(blocks),
-        None if !codec.is_fixed_rate() && wanted.end < blocks && !trailer::may_be_in(after_wanted) => {
+        None if sealed.is_some()
+            && !codec.is_fixed_rate()
+            && wanted.end < blocks
+            && !trailer::may_be_in(after_wanted) =>
+        {
             return if wanted_end > stream.end() { Err(header.truncated(chunk.len())) } else { Ok(()) };
         }
         None => simd::skip(codec, stream, wanted_end, blocks - wanted.end, u64::MAX).1,
     };
-    let rest = chunk.get(end.div_ceil(8) as usize..).ok_or_else(|| header.truncated(chunk.len()))?;
-    let built = if survey.is_none() { TrailerIndex::build(header, rest)? } else { None };
+    let stream_bytes = end.div_ceil(8) as usize;
+    let built = if survey.is_none() { TrailerIndex::build(header, chunk, stream_bytes)? } else { None };
     match survey.map_or(built.as_ref(), |survey| survey.trailer.as_deref()) {
-        Some(trailer) => apply_trailer(codec, trailer, rest, &target, threads),
+        Some(trailer) => apply_trailer(codec, trailer, &chunk[stream_bytes..], &target, threads),
         None => Ok(()),
     }
 }
@@ -169,10 +175,10 @@ fn split_for_two(blocks: &Range<usize>) -> Vec<Range<usize>> {
 /// Passes over a whole chunk, and fails if it is damaged.
 pub fn survey(codec: &Codec, stored: &Stored, scratch: &mut Scratch) -> Result<Survey> {
     let (header, chunk) = (&codec.header, stored.whole(&mut scratch.stored)?);
+    let chunk = seal::open(chunk)?.unwrap_or(chunk);
     header.check_length(chunk.len())?;
     let index = if codec.is_fixed_rate() { None } else { Some(simd::index(codec, Bits(chunk))?) };
     let mut survey = Survey { length: chunk.len(), index, trailer: None };
-    let rest = chunk.get(survey.stream_bytes(header)..).ok_or_else(|| header.truncated(chunk.len()))?;
-    survey.trailer = TrailerIndex::build(header, rest)?.map(Box::new);
+    survey.trailer = TrailerIndex::build(header, chunk, survey.stream_bytes(header))?.map(Box::new);
     Ok(survey)
 }

@@ -2,34 +2,61 @@
 #![forbid(unsafe_code)]
 
 use super::bits::BitBuffer;
-use super::guard::Guard;
+use super::earlier::{Treatment, keep};
+use super::guard::{Guard, Risks};
 use super::rows::Source;
-use super::signs::keep_signs;
-use super::{Encoded, Unchanged, share_of, shares, simd};
+use super::{Earlier, Encoded, review, share_of, shares, simd};
 use crate::array::View;
-use crate::codec::Codec;
+use crate::codec::{Codec, Grid};
 use crate::format::trailer::Exact;
 use crate::platform::StandardFloats;
 use crate::{Result, pool};
 
-/// `cells` are on the host, and have the chunk's shape.
+/// `cells` are on the host, dense, and have the chunk's shape.
 pub fn encode_chunk(codec: &Codec, cells: &View, threads: usize) -> Result<Encoded> {
-    rewrite_chunk(codec, cells, &Unchanged::default(), threads)
+    rewrite_chunk(codec, cells, &Earlier::default(), threads)
 }
 
-/// As [`encode_chunk`], but the `unchanged` blocks keep their code.
-pub fn rewrite_chunk(codec: &Codec, cells: &View, unchanged: &Unchanged, threads: usize) -> Result<Encoded> {
+/// As [`encode_chunk`], but blocks that an `earlier` form has keep their code, and its other cells their tolerance.
+pub fn rewrite_chunk(codec: &Codec, cells: &View, earlier: &Earlier, threads: usize) -> Result<Encoded> {
     let _floats = StandardFloats::enter();
-    let header = &codec.header;
-    let (source, shares) = (Source::new(header, cells), shares(header.chunk_bytes(), threads));
+    let values = cells.as_bytes().expect("dense cells on the host");
+    let risks = codec.is_guarded().then(|| Risks::of(codec, values, threads));
+    let (stream, exact) = encode_blocks(codec, cells, earlier, risks.as_ref(), threads)?;
+    match risks {
+        Some(risks) if review::is_needed(codec, &risks, earlier) => {
+            review::finish(codec, values, stream.into_vec()?, exact, &risks, earlier, threads)
+        }
+        _ => stream.with_trailer(&exact),
+    }
+}
+
+/// The stream, and the cells that the guard has noted. There is a guard only if there are `risks`.
+fn encode_blocks(
+    codec: &Codec,
+    cells: &View,
+    earlier: &Earlier,
+    risks: Option<&Risks>,
+    threads: usize,
+) -> Result<(Encoded, Exact)> {
+    let (header, grid) = (&codec.header, Grid::of(&codec.header));
+    let (source, values) = (&Source::new(header, cells), cells.as_bytes().expect("dense cells on the host"));
+    let shares = shares(header.chunk_bytes(), threads);
     let coded = pool::map(shares, threads, |share| -> Result<_> {
         let blocks = share_of(&(0..header.shape.blocks()), share, shares);
-        let (mut bits, mut guard) = (BitBuffer::default(), Guard::new(header, blocks.clone()));
-        for (run, is_kept) in unchanged.runs(blocks) {
-            if is_kept {
-                unchanged.copy(header, run, &mut bits, &mut guard.exact)?;
-            } else {
-                simd::encode(codec, &source, run, codec.is_guarded().then_some(&mut guard), &mut bits)?;
+        let mut bits = BitBuffer::default();
+        let Some(risks) = risks else {
+            simd::encode(codec, source, blocks.clone(), grid.as_ref(), None, &mut bits)?;
+            return Ok((bits, Exact::new(header, blocks)));
+        };
+        let mut guard = Guard::new(header, blocks.clone(), risks);
+        for (run, treatment) in earlier.runs(header, values, blocks) {
+            match treatment {
+                Treatment::Keep { form } => keep(header, &earlier.forms[form], run, &mut bits, &mut guard.exact)?,
+                Treatment::Encode { rounds } => {
+                    guard.rounds = rounds;
+                    simd::encode(codec, source, run, None, Some(&mut guard), &mut bits)?;
+                }
             }
         }
         Ok((bits, guard.exact))
@@ -41,6 +68,5 @@ pub fn rewrite_chunk(codec: &Codec, cells: &View, unchanged: &Unchanged, threads
         streams.push(bits);
         exact.append(more)?;
     }
-    let stream = Encoded::new(streams, threads)?;
-    if header.hints.keep_sign { keep_signs(codec, cells, stream, &exact, threads) } else { stream.with_trailer(&exact) }
+    Ok((Encoded::new(streams, threads)?, exact))
 }

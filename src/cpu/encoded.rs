@@ -5,8 +5,8 @@ use std::mem::MaybeUninit;
 
 use super::bits::{BitBuffer, Bits};
 use crate::error::reserve;
-use crate::format::low_bits;
 use crate::format::trailer::Exact;
+use crate::format::{low_bits, seal};
 use crate::{Error, Result, pool};
 
 /// The least that is worth handing to another thread to copy.
@@ -46,7 +46,10 @@ pub struct Encoded {
     threads: usize,
     /// Readers that ignore its trailer will be wrong about cells that may be real.
     pub misleads: bool,
+    /// A rewrite has put cells in its trailer, since they had no tolerance left to spend.
+    pub has_pinned_cells: bool,
     pub trailer_bytes: usize,
+    is_sealed: bool,
 }
 
 impl From<Vec<u8>> for Encoded {
@@ -87,13 +90,29 @@ impl Encoded {
         Ok(self)
     }
 
+    /// Has the chunk end in a seal, if its stream is long enough for one.
+    pub fn sealed(self) -> Self {
+        Self { is_sealed: self.size() - self.trailer_bytes >= seal::LEAST_STREAM_BYTES, ..self }
+    }
+
     /// In bytes.
     pub fn size(&self) -> usize {
-        self.stretches.iter().map(Stretch::size).sum::<usize>() + self.tail.len()
+        self.stretches.iter().map(Stretch::size).sum::<usize>()
+            + self.tail.len()
+            + if self.is_sealed { seal::BYTES } else { 0 }
     }
 
     /// Writes all of `out`, which must have the chunk's size.
-    pub fn copy_to(&self, mut out: &mut [MaybeUninit<u8>]) {
+    pub fn copy_to(&self, out: &mut [MaybeUninit<u8>]) {
+        let (content, end) = out.split_at_mut(out.len() - if self.is_sealed { seal::BYTES } else { 0 });
+        self.copy_content(content);
+        if self.is_sealed {
+            // SAFETY: that wrote every byte of the content.
+            end.write_copy_of_slice(&seal::of(unsafe { content.assume_init_ref() }));
+        }
+    }
+
+    fn copy_content(&self, mut out: &mut [MaybeUninit<u8>]) {
         let threads = self.threads.min(out.len() / LEAST_COPY_BYTES);
         let places = self.stretches.iter().map(|stretch| {
             let place = out.split_off_mut(..stretch.size()).expect("room for the chunk");
@@ -103,8 +122,12 @@ impl Encoded {
         out.write_copy_of_slice(&self.tail);
     }
 
-    pub fn into_vec(self) -> Result<Vec<u8>> {
+    pub fn into_vec(mut self) -> Result<Vec<u8>> {
         if self.stretches.is_empty() {
+            if self.is_sealed {
+                reserve(&mut self.tail, seal::BYTES)?;
+                self.tail.extend(seal::of(&self.tail));
+            }
             return Ok(self.tail);
         }
         let (mut bytes, size) = (Vec::new(), self.size());

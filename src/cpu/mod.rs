@@ -1,26 +1,30 @@
 //! The codec on the CPU: whole chunks, on one thread or many.
 
 mod bits;
+mod blocks;
 mod compare;
 mod decode;
+mod earlier;
 mod encode;
 mod encoded;
 mod guard;
+mod ledger;
+mod quantize;
 mod reference;
+mod review;
 mod rows;
 mod scan;
-mod signs;
 mod simd;
 mod tight;
-mod unchanged;
 
 use std::ops::Range;
 
 pub use compare::compare;
 pub use decode::{decode, decode_aside, decode_chunk, survey, threads_for};
+pub use earlier::Earlier;
 pub use encode::{encode_chunk, rewrite_chunk};
 pub use encoded::Encoded;
-pub use unchanged::{Unchanged, signatures, stored_signatures};
+pub use quantize::quantize;
 
 /// The least decoded data that is worth handing to another thread.
 const LEAST_SHARE_BYTES: usize = 16 << 10;

@@ -46,6 +46,15 @@ impl ZfpChunks {
         Ok(Some(Self { storage, sides: PerAxis::from_slice(sides) }))
     }
 
+    /// Has the encoder take these cells for missing too.
+    pub fn with_missing(mut self, cells: &[u64]) -> Result<Self> {
+        let Codec { header, trailer, .. } = &mut self.storage.codec;
+        if *trailer && !header.is_lossless() {
+            cells.iter().try_for_each(|&cell| header.hints.add_missing(cell, header.scalar))?;
+        }
+        Ok(self)
+    }
+
     /// How to share out `jobs` jobs that read `cells` cells in all, with blocks that are indexed or not.
     pub fn plan_reading(&self, memory: Memory, jobs: usize, cells: usize, is_indexed: bool) -> Plan<'static> {
         let (codec, width) = (&self.storage.codec, self.storage.element.bytes());

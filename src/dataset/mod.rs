@@ -46,12 +46,12 @@ impl Call<'_> {
         }
     }
 
-    /// Writes the array to the selection.
+    /// Writes the array to the selection. The cells in `missing` mean "missing" too, beside those of the header.
     ///
     /// # Safety
     /// The array has an element for each selected cell, and does not change during the call.
     /// Any stream is live.
-    pub unsafe fn write(mut self) -> Result<()> {
+    pub unsafe fn write(mut self, missing: &[u64]) -> Result<()> {
         let dataset = self.dataset;
         check_axes(&mut self.axes, &dataset.shape)?;
         if !dataset.is_writable()? {
@@ -64,7 +64,7 @@ impl Call<'_> {
         // SAFETY: the caller vouches for the array and its stream, and the axes have been checked.
         let Some(selection) = unsafe { self.array.source(self.axes, own) }? else { return Ok(()) };
         match ZfpChunks::of(dataset)? {
-            Some(chunks) => write::write(dataset, &chunks, selection, self.should_stop),
+            Some(chunks) => write::write(dataset, &chunks.with_missing(missing)?, selection, self.should_stop),
             None => plain::write(dataset, selection, self.should_stop),
         }
     }

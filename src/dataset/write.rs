@@ -22,10 +22,15 @@ pub fn write(dataset: &Dataset, chunks: &ZfpChunks, selection: Selection<View>, 
         let (window, from) = piece.into_view(sides);
         let covers_chunk = window.counts() == header.shape.size();
         let old = if covers_chunk { None } else { Some(chunks.through_hdf5(dataset, &origin)?) };
-        if matches!(old, Some(Content::Coded(_))) && !header.is_lossless() && cuts_blocks {
+        if matches!(old, Some(Content::Coded(_)))
+            && storage.codec.is_guarded()
+            && header.tolerance().is_none()
+            && cuts_blocks
+        {
             warn_once!(
                 "writing part of a block, which is 4 cells along each axis of a lossy chunk, encodes the rest of it \
-                 again, and can add to its error; write whole blocks, or whole chunks, which here are {sides:?}"
+                 again, and in this mode can add to its error; use accuracy mode, or write whole blocks or chunks, \
+                 which here are {sides:?}"
             );
         }
         Ok((origin, Encoding { storage, window, from, old, earlier: &[] }))

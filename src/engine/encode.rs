@@ -10,7 +10,7 @@ use super::{Direction, copy, stats};
 use crate::Result;
 use crate::array::{Memory, View, ViewMut, Window};
 use crate::codec::{Codec, Content, Encoding};
-use crate::cpu::{self, Encoded, Scratch, Unchanged};
+use crate::cpu::{self, Earlier, Encoded, Scratch};
 use crate::error::{grow, reserve};
 use crate::format::fletcher;
 use crate::gpu::{self, Coded, Device};
@@ -125,7 +125,7 @@ fn encode_on_host(plan: &Plan, job: &Encoding, scratch: &mut Scratch) -> Result<
     let earlier = if old.is_some() { old.as_slice() } else { job.earlier };
     let earlier = if codec.is_guarded() { earlier } else { &[] };
     let on_cpu = |threads: usize| {
-        let encoded = cpu::rewrite_chunk(codec, &cells, &Unchanged::find(codec, earlier, &cells, threads)?, threads)?;
+        let encoded = cpu::rewrite_chunk(codec, &cells, &Earlier::compare(codec, earlier, &cells, threads)?, threads)?;
         stats::count(false, Direction::Encode, 1, codec.header.chunk_bytes());
         Ok(encoded)
     };
@@ -168,15 +168,21 @@ fn warn_of(codec: &Codec, chunk: &Encoded) {
     if chunk.misleads {
         warn_once!(
             "some values (NaN, infinities, fill values or others that zfp cannot hold) were stored exactly in a trailer. \
-             h5zfp reads them back; stock H5Z-ZFP sees stand-ins in those cells. Read this file with h5zfp, or write it \
-             in reversible mode. H5ZFP_LOG=off hides this message"
+             h5zfp reads them back; stock H5Z-ZFP sees stand-ins in those cells. For a file that every reader sees alike, \
+             use accuracy mode with quantize, or reversible mode. H5ZFP_LOG=off hides this message"
         );
     }
     let header = &codec.header;
-    if codec.is_guarded() && chunk.size() > header.chunk_bytes() {
+    if chunk.has_pinned_cells && 2 * chunk.trailer_bytes >= chunk.size() {
+        warn_once!(
+            "writes to parts of its blocks have doubled a chunk's size, since cells that have spent their tolerance are \
+             stored exactly. Create such a dataset with quantize, whose rewrites cost nothing, or write whole blocks of \
+             4 cells along each axis"
+        );
+    } else if codec.is_guarded() && chunk.size() > header.chunk_bytes() {
         let cure = match (chunk.trailer_bytes > header.chunk_bytes() / HEAVY_PARTS, header.scalar.is_float()) {
             (true, false) => "integers that use their type's top two bits are stored exactly, so scale them down",
-            (true, true) => "values that would miss the tolerance are stored exactly, so raise it",
+            (true, true) => "values that would miss the tolerance are stored exactly, so raise it, or quantize",
             (false, _) => "ask for less precision, or choose larger chunks whose sides are multiples of 4",
         };
         warn_once!(
@@ -187,8 +193,9 @@ fn warn_of(codec: &Codec, chunk: &Encoded) {
     }
 }
 
-/// Adds any checksum. A worker also joins the chunk's parts, which would hold up the calling thread.
+/// Adds the seal and any checksum. A worker also joins the chunk's parts, which would hold up the calling thread.
 fn complete(plan: &Plan, job: &Encoding, chunk: Encoded) -> Result<Encoded> {
+    let chunk = if job.storage.codec.trailer { chunk.sealed() } else { chunk };
     if plan.workers == 1 && !job.storage.has_checksum {
         return Ok(chunk);
     }

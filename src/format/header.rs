@@ -1,6 +1,6 @@
 //! The `cd_values` stored with a dataset: a version word, zfp's own header, then our hints.
 
-use super::{Bound, Hints, Mode, Options, Params, Scalar, Shape, low_bits};
+use super::{Bound, Hints, Mode, Options, Params, Scalar, Shape, low_bits, power_of_two};
 use crate::{Error, Result};
 
 /// zfp 1.0.1.0, codec 5, H5Z-ZFP 1.1.1: the releases whose output ours equals.
@@ -33,6 +33,14 @@ impl Header {
     pub fn tight(scalar: Scalar, shape: Shape, bound: Bound) -> Result<Self> {
         let mut header = Self::new(scalar, shape, Mode::Accuracy(bound.widened(shape.rank())))?;
         header.hints.bound = Some(bound);
+        Ok(header)
+    }
+
+    /// As [`Self::new`], for floats that are rounded to within `tolerance`, which is above 0, and then stored exactly.
+    pub fn quantized(scalar: Scalar, shape: Shape, tolerance: f64) -> Result<Self> {
+        let exponent = Params::new(Mode::Accuracy(tolerance), scalar, shape.rank())?.min_exp;
+        let mut header = Self::new(scalar, shape, Mode::Reversible)?;
+        header.hints.grid_exponent = Some(exponent);
         Ok(header)
     }
 
@@ -69,6 +77,7 @@ impl Header {
         let mut hints = Hints::parse(&words[used..], scalar);
         // A bound counts only beside the tolerance that it gives.
         hints.bound.take_if(|&mut bound| Self::tight(scalar, shape, bound).map(|tight| tight.params) != Ok(params));
+        hints.grid_exponent.take_if(|_| params.mode(shape.rank()) != Mode::Reversible);
         Ok(Self { scalar, shape, params, big_endian, hints })
     }
 
@@ -91,20 +100,28 @@ impl Header {
         Ok(words)
     }
 
-    /// The mode that the user asked for. A tight dataset's is its bound, and not what `params` say.
+    /// The mode that the user asked for. A tight or quantized dataset's is in its hints, and not in `params`.
     pub fn mode(&self) -> Mode {
-        match self.hints.bound {
-            Some(bound) => Mode::Accuracy(bound.value()),
-            None => self.params.mode(self.shape.rank()),
+        match (self.hints.bound, self.hints.grid_exponent) {
+            (Some(bound), _) => Mode::Accuracy(bound.value()),
+            (_, Some(exponent)) => Mode::Accuracy(power_of_two(exponent)),
+            (None, None) => self.params.mode(self.shape.rank()),
         }
     }
 
+    /// The options that are on.
     pub fn options(&self) -> Options {
-        Options { tight: self.hints.bound.is_some(), keep_sign: self.hints.keep_sign }
+        let quantize = self.is_quantized().then_some(true);
+        Options { tight: self.hints.bound.is_some(), keep_sign: self.hints.keep_sign, quantize }
     }
 
-    pub fn has_options(&self) -> bool {
-        self.options() != Options::default()
+    pub fn is_quantized(&self) -> bool {
+        self.hints.grid_exponent.is_some()
+    }
+
+    /// Whether a missing cell is one that the stream can hold, where a block has nothing else.
+    pub fn may_be_fill(&self, cell: u64) -> bool {
+        if self.scalar.is_float() { self.scalar.value(cell).is_finite() } else { self.hints.missing().contains(&cell) }
     }
 
     /// The size of a decoded chunk.
@@ -124,6 +141,11 @@ impl Header {
 
     /// Whether every bit of every value comes back.
     pub fn is_lossless(&self) -> bool {
+        self.has_exact_stream() && !self.is_quantized()
+    }
+
+    /// Whether the stream holds every bit that it is given, which may have been quantized first.
+    pub fn has_exact_stream(&self) -> bool {
         let Params { max_bits, max_prec, .. } = self.params;
         self.params.is_reversible() && max_prec >= self.scalar.bits() && max_bits >= self.uncut_block_bits()
     }

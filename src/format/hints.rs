@@ -17,14 +17,21 @@ const FOLLOWS: u32 = 3;
 
 /// In a word with no value, this in bits 27 and 28 says that the bits below are a [`Bound`].
 const HAS_BOUND: u32 = 1;
+/// In a word with no value, or one whose value follows, this there says that the dataset is quantized.
+/// The bits below hold its tolerance's exponent, counted from the least that a double has.
+const HAS_GRID: u32 = 2;
+const LEAST_EXPONENT: i32 = -1074;
+const MOST_EXPONENT: i32 = 1023;
 
 // A decimal has its digits in bits 0 to 19, its power of ten plus 64 in bits 20 to 26, and these flags.
 const NEGATIVE: u32 = 1 << 27;
 const VIA_F32: u32 = 1 << 28;
 
+/// netCDF's default fill value for floats.
+pub const NETCDF_FILL: f64 = 9.969_209_968_386_869e36;
 /// Common fill values that have no short decimal form: netCDF's defaults, then the types' extremes.
 const LIST: [Number; 15] = [
-    Number::Float(9.969_209_968_386_869e36),
+    Number::Float(NETCDF_FILL),
     Number::Integer(-2_147_483_647),
     Number::Integer(u32::MAX as i128),
     Number::Integer(-9_223_372_036_854_775_806),
@@ -38,7 +45,7 @@ const LIST: [Number; 15] = [
     Number::Float(f32::MIN as f64),
     Number::Float(f64::MAX),
     Number::Float(f64::MIN),
-    Number::Float(-9.969_209_968_386_869e36),
+    Number::Float(-NETCDF_FILL),
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -48,6 +55,8 @@ pub struct Hints {
     pub keep_sign: bool,
     /// The largest error, if the dataset is tight.
     pub bound: Option<Bound>,
+    /// The tolerance is 2 to this power, if the dataset is quantized.
+    pub grid_exponent: Option<i32>,
     missing: [u64; 3],
     count: usize,
 }
@@ -77,11 +86,15 @@ impl Hints {
         let mut hints = Self { unsigned: flag && !is_float, keep_sign: flag && is_float, ..Self::default() };
         let mut words = words.iter().copied();
         while let Some(word) = words.next() {
-            let cell = match word >> 30 {
-                NO_VALUE if is_float && (word % FLAG) >> Bound::CODE_BITS == HAS_BOUND => {
-                    hints.bound = Bound::from_code(word % (1 << Bound::CODE_BITS));
-                    None
+            let code = word % (1 << Bound::CODE_BITS);
+            match (word >> 30, (word % FLAG) >> Bound::CODE_BITS) {
+                (NO_VALUE, HAS_BOUND) if is_float => hints.bound = Bound::from_code(code),
+                (NO_VALUE | FOLLOWS, HAS_GRID) if is_float => {
+                    hints.grid_exponent = Some(LEAST_EXPONENT + code as i32).filter(|&found| found <= MOST_EXPONENT)
                 }
+                _ => {}
+            }
+            let cell = match word >> 30 {
                 FOLLOWS => {
                     (0..scalar.bits() / 32).try_fold(0, |cell, at| Some(cell | u64::from(words.next()?) << (32 * at)))
                 }
@@ -100,14 +113,18 @@ impl Hints {
         if let Some(bound) = self.bound {
             words.push(NO_VALUE << 30 | flag | HAS_BOUND << Bound::CODE_BITS | bound.code());
         }
+        // The grid shares a word if it can, since any float64 fill value must fit beside it.
+        let mut grid =
+            self.grid_exponent.map(|exponent| HAS_GRID << Bound::CODE_BITS | (exponent - LEAST_EXPONENT) as u32);
         for &cell in self.missing() {
-            match self.short_code(cell, scalar) {
-                Some(code) => words.push(code | flag),
-                None => words.extend(
-                    [FOLLOWS << 30 | flag, cell as u32, (cell >> 32) as u32].iter().take(1 + scalar.bytes() / 4),
-                ),
+            if let Some(code) = self.short_code(cell, scalar) {
+                words.push(code | flag);
+            } else {
+                words.push(FOLLOWS << 30 | flag | grid.take().unwrap_or(0));
+                words.extend(&[cell as u32, (cell >> 32) as u32][..scalar.bytes() / 4]);
             }
         }
+        words.extend(grid.map(|grid| NO_VALUE << 30 | flag | grid));
         if words.is_empty() && flag != 0 {
             words.push(NO_VALUE << 30 | flag);
         }
@@ -118,6 +135,12 @@ impl Hints {
                 refuse!(
                     "the ZFP header has no room for a tight bound beside the fill or missing value {}; use one value \
                      that is NaN or has at most 6 digits, such as -9999 or 1e20, or use plain accuracy mode",
+                    values.join(" and ")
+                );
+            } else if self.grid_exponent.is_some() {
+                refuse!(
+                    "the ZFP header has no room for the fill and missing values {}; use one value of any kind, or two \
+                     with at most 6 digits each, such as -9999 and 1e20, or use reversible mode",
                     values.join(" and ")
                 );
             }

@@ -11,12 +11,13 @@ mod packed;
 mod params;
 mod request;
 mod scalar;
+pub mod seal;
 mod shape;
 pub mod trailer;
 
 pub use bound::Bound;
 pub use header::Header;
-pub use hints::Hints;
+pub use hints::{Hints, NETCDF_FILL};
 pub use options::Options;
 pub use order::coefficient_order;
 pub use packed::Packing;
@@ -27,6 +28,9 @@ pub use shape::Shape;
 
 /// The filter's registered HDF5 id.
 pub const FILTER_ID: i32 = 32013;
+
+/// Adding this, then flipping the same bits, turns two's complement into base -2, in which coefficients are coded.
+pub const ODD_BITS: u64 = 0xaaaa_aaaa_aaaa_aaaa;
 
 /// A word with its lowest `count` bits set, for `count` up to 64.
 #[inline(always)]

@@ -3,6 +3,7 @@
 use super::{Header, Mode, Number, Options, Params};
 use crate::Result;
 use crate::error::refuse;
+use crate::settings::settings;
 
 /// H5Z-ZFP's words come first. A missing value takes the next two, and a ninth word may say that it is an integer.
 const MODE_WORDS: usize = 6;
@@ -27,12 +28,16 @@ impl Request {
     pub fn parse(words: &[u32], rank: usize) -> Result<Self> {
         if Header::is_stored(words) {
             let header @ Header { scalar, shape, params, hints, .. } = Header::parse(words)?;
-            let options = header.options();
-            let mode = if options.tight { header.mode() } else { params.mode_for_rank(shape.rank(), rank) };
+            // A copy keeps the transform too, since its values have spent some of the tolerance already.
+            let options = header.options().quantize(header.is_quantized());
+            let is_in_hints = options.tight || header.is_quantized();
+            let mode = if is_in_hints { header.mode() } else { params.mode_for_rank(shape.rank(), rank) };
             let missing = hints.missing().iter().map(|&cell| scalar.number(cell, hints.unsigned)).collect();
             return Ok(Self { mode, options, missing, is_copy: true });
         }
         let mode = match *words {
+            [] if settings().trailer => Mode::Reversible,
+            // This is H5Z-ZFP's default, which loses bits.
             [] => Mode::Expert(Params::UNLIMITED),
             [1, _, low, high, ..] => Mode::Rate(f64::from_bits(join(low, high))),
             [2, _, planes, ..] => Mode::Precision(planes),
@@ -54,8 +59,15 @@ impl Request {
             ),
         };
         let missing = Self::parse_missing(words.get(MODE_WORDS..).unwrap_or_default())?;
-        let options = words.get(1).and_then(|word| Options::from_flags(word ^ OPTIONS_MARK).ok()).unwrap_or_default();
+        let flags = words.get(1).map(|word| word ^ OPTIONS_MARK).filter(|flags| flags & !Options::FLAGS == 0);
+        let options = Options::from_flags(flags.unwrap_or(0))?;
         Ok(Self { mode, options, missing: Vec::from_iter(missing), is_copy: false })
+    }
+
+    /// Whether these parameters are only the last word of a stored header. NCO's tools give that
+    /// to each variable that they define after a ZFP one. Nobody has asked for it.
+    pub fn is_leftover(words: &[u32]) -> bool {
+        matches!(words, &[word] if word > 0xff)
     }
 
     /// Reads the words that follow the mode's.
@@ -78,7 +90,7 @@ impl Request {
         if mode.is_none() && !has_options && missing.is_none() {
             return Vec::new();
         }
-        let mut words = Self::mode_words(mode.unwrap_or(Mode::Expert(Params::UNLIMITED))).to_vec();
+        let mut words = Self::mode_words(mode.unwrap_or(Mode::Reversible)).to_vec();
         if has_options {
             words[1] = OPTIONS_MARK | options.flags();
         }

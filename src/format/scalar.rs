@@ -76,6 +76,15 @@ impl Scalar {
         value as u64 & low_bits(self.bits())
     }
 
+    /// The little-endian cell at the start of `bytes`.
+    #[inline]
+    pub fn read(self, bytes: &[u8]) -> u64 {
+        match self.bytes() {
+            4 => bytemuck::pod_read_unaligned::<u32>(&bytes[..4]).into(),
+            _ => bytemuck::pod_read_unaligned(&bytes[..8]),
+        }
+    }
+
     /// A cell with its bytes in the other order.
     pub const fn swap_bytes(self, cell: u64) -> u64 {
         cell.swap_bytes() >> (64 - self.bits())

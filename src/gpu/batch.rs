@@ -126,6 +126,8 @@ mirrors!(Outcome, Outcome);
 impl Outcome {
     pub const NEEDS_GUARD: u32 = 1;
     pub const NEEDS_CHECK: u32 = 2;
+    pub const MAY_TURN_MISSING: u32 = 4;
+    pub const NEEDS_CPU: u32 = 8;
 }
 
 #[repr(C)]
@@ -148,6 +150,12 @@ mirrors!(Batch, Batch);
 /// The name of a module, or of a kernel, for this header's width and rank.
 pub(super) fn variant(name: &str, header: &Header) -> String {
     format!("{name}_{}_{}", header.scalar.bits(), header.shape.rank())
+}
+
+/// The header's missing values as a kernel takes them, and their count.
+pub(super) fn missing_of(header: &Header) -> ([u64; 3], u32) {
+    let missing = header.hints.missing();
+    (std::array::from_fn(|index| missing.get(index).copied().unwrap_or(0)), missing.len() as u32)
 }
 
 impl Queue {

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::batch::Divisor;
+use super::batch::{Divisor, missing_of};
 use super::queue::{Slot, THREADS};
 use super::staging::ALIGNMENT;
 use super::{Address, Device, Queue, mirrors};
@@ -70,6 +70,8 @@ struct Moves {
     shares: Divisor,
     is_unsigned: u32,
     tolerance: f64,
+    missing: [u64; 3],
+    missing_count: u32,
     outcomes: Address,
 }
 mirrors!(Moves, Moves);
@@ -127,6 +129,8 @@ impl Queue {
             shares: Divisor::new(shares),
             is_unsigned: 0,
             tolerance: 0.0,
+            missing: [0; 3],
+            missing_count: 0,
             outcomes: self.address(Slot::Outcomes),
         };
         Ok((argument, shares * moves.len()))
@@ -158,7 +162,9 @@ impl Queue {
         let pairs: Vec<Move> = originals.iter().enumerate().map(pair).collect();
         let (argument, thread_blocks) = self.moves(&pairs, format, base as Address, format)?;
         let tolerance = header.tolerance().unwrap_or(f64::INFINITY);
-        let argument = Moves { is_unsigned: header.hints.unsigned.into(), tolerance, ..argument };
+        let (missing, missing_count) = missing_of(header);
+        let argument =
+            Moves { is_unsigned: header.hints.unsigned.into(), tolerance, missing, missing_count, ..argument };
         // SAFETY: the kernel only reads both sides, and flags the outcomes, as the caller allows.
         unsafe { self.launch(("cells", "check"), thread_blocks, 0, &argument) }
     }

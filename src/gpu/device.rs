@@ -11,7 +11,8 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use once_cell::sync::OnceCell;
 
 use super::driver::{
-    BesideCaptures, FORKED, Handle, MODULES, attribute, context_id, device_id, is_forked, is_held, start,
+    BesideCaptures, FORKED, Handle, MODULES, attribute, context_id, device_id, is_forked, is_held,
+    leave_start_to_program, start,
 };
 use super::{Address, Queue};
 use crate::error::refuse;
@@ -60,6 +61,9 @@ impl Device {
     /// The chosen device, for work that the CPU could do as well. Under `auto`, that is no reason
     /// to take what the program or another process may want.
     pub fn spare() -> Result<&'static Self> {
+        if backend() == Backend::Auto {
+            leave_start_to_program()?;
+        }
         let ordinal = chosen_ordinal()?;
         if backend() == Backend::Gpu {
             return Self::get(ordinal);

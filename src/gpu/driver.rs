@@ -4,7 +4,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use cudarc::driver::{DriverError, result};
 use once_cell::sync::OnceCell;
 
-use crate::platform::{PerProcess, generation};
+use crate::platform::{PerProcess, generation, has_cuda_code};
 use crate::settings::{Backend, backend};
 use crate::{Error, Result};
 
@@ -44,6 +44,17 @@ static STARTED_BY: OnceCell<u32> = OnceCell::new();
 
 pub(super) fn is_forked() -> bool {
     STARTED_BY.get().is_some_and(|&starter| starter != generation())
+}
+
+/// Fails if CUDA has not started, and the program has CUDA code of its own. The workers that such a
+/// program forks can use the GPU only if nothing has started CUDA before, so that is left to the program.
+pub(super) fn leave_start_to_program() -> Result<()> {
+    // SAFETY: loading NVIDIA's library has no preconditions.
+    let has_started = || unsafe { sys::is_culib_present() } && result::device::get_count().is_ok();
+    if has_kernels() && STARTED_BY.get().is_none() && has_cuda_code() && !has_started() {
+        return Err(Error::Gpu("the program has CUDA code of its own, and has not started CUDA".into()));
+    }
+    Ok(())
 }
 
 /// Starts CUDA if need be, and counts the devices.

@@ -2,49 +2,40 @@
 
 use std::ops::Range;
 
-use super::batch::{Batch, MOST_CELLS, Outcome, Task, variant};
+use super::batch::{MOST_CELLS, Outcome, Task, variant};
 use super::cells::Move;
+use super::encoder_input::EncoderInput;
 use super::hide::{Hidden, codec_of_copies};
 use super::queue::Slot;
 use super::staging::ALIGNMENT;
-use super::{Address, Device, Queue, mirrors};
+use super::{Address, Device, Queue};
 use crate::Result;
 use crate::array::{Layout, Memory, View, Window};
-use crate::codec::{Codec, Content, Encoding, overflow_risk, safe_planes};
+use crate::codec::{Codec, Content, Encoding};
 use crate::error::reserve;
-use crate::format::Header;
+use crate::format::seal;
 use crate::format::trailer::Exact;
 
-#[repr(C)]
-struct EncoderInput {
-    batch: Batch,
-    missing: [u64; 3],
-    missing_count: u32,
-    guarded: u32,
-    is_unsigned: u32,
-    safe_planes: u32,
-    risky_planes: u32,
-    risky_fraction: u32,
-    measuring: u32,
+/// Where a chunk's stream lies among the queue's, and what the kernels have noticed of it.
+#[derive(Clone)]
+struct Attempt {
+    stream: Range<usize>,
+    flags: u32,
 }
-mirrors!(EncoderInput, EncoderInput);
 
-impl EncoderInput {
-    fn new(header: &Header, guarded: bool, batch: Batch) -> Self {
-        let missing = if guarded { header.hints.missing() } else { &[] };
-        let (risky_planes, risky_fraction) = overflow_risk(header);
-        Self {
-            batch,
-            missing: std::array::from_fn(|index| missing.get(index).copied().unwrap_or(0)),
-            missing_count: missing.len() as u32,
-            guarded: guarded.into(),
-            is_unsigned: header.hints.unsigned.into(),
-            safe_planes: safe_planes(header),
-            risky_planes,
-            risky_fraction,
-            measuring: 0,
-        }
+impl Attempt {
+    /// The stream, unless the chunk needs more than it has had.
+    fn finished(&self) -> Option<Range<usize>> {
+        (self.flags & (Outcome::NEEDS_GUARD | Outcome::NEEDS_CPU) == 0).then(|| self.stream.clone())
     }
+}
+
+/// What the chunks that are given to the kernel are.
+#[derive(Clone, Copy, PartialEq)]
+enum Cells {
+    Originals,
+    /// Copies with stand-ins, whose originals had these flags among them.
+    Copies(u32),
 }
 
 /// A chunk's stream, and the cells for its trailer.
@@ -55,7 +46,7 @@ pub struct Coded {
 
 /// Only the CPU makes a block tight, or finds the cells that have crossed zero.
 pub fn can_encode(codec: &Codec) -> bool {
-    !codec.header.has_options()
+    !(codec.is_guarded() && codec.header.options().need_hints())
 }
 
 /// Encodes whole chunks that have the same strides. They are on this device, or are one dense chunk
@@ -120,10 +111,12 @@ impl Queue {
     unsafe fn encode_with_stand_ins(&mut self, codec: &Codec, chunks: &[Layout]) -> Result<Vec<Option<Coded>>> {
         assert!(can_encode(codec));
         // SAFETY: the caller vouches for the chunks.
-        let streams = unsafe { self.encode(codec, chunks) }?;
+        let attempts = unsafe { self.encode_chunks(codec, chunks, Cells::Originals) }?;
         let clean = |stream| Coded { stream, exact: Exact::new(&codec.header, 0..0) };
-        let mut coded: Vec<_> = self.own_copies(&streams)?.into_iter().map(|stream| stream.map(clean)).collect();
-        let left: Vec<usize> = (0..chunks.len()).filter(|&number| coded[number].is_none()).collect();
+        let mut coded: Vec<_> = self.own_copies(&attempts)?.into_iter().map(|stream| stream.map(clean)).collect();
+        let may_need_stand_ins =
+            |&number: &usize| coded[number].is_none() && attempts[number].flags & Outcome::NEEDS_CPU == 0;
+        let left: Vec<usize> = (0..chunks.len()).filter(may_need_stand_ins).collect();
         let of_copies = codec_of_copies(codec)?;
         if left.is_empty() || !codec.is_guarded() || of_copies.header.shape.cells() > MOST_CELLS {
             return Ok(coded);
@@ -132,27 +125,30 @@ impl Queue {
         // SAFETY: these are some of the caller's chunks.
         let hidden = unsafe { self.hide(codec, &left.iter().map(|&number| chunks[number]).collect::<Vec<_>>()) }?;
         let copies: Vec<Layout> = hidden.iter().map(|hidden| hidden.copy).collect();
+        let flags = left.iter().fold(0, |flags, &number| flags | attempts[number].flags);
         // SAFETY: the copies are the queue's own, and have that codec's shape.
-        let streams = unsafe { self.encode_chunks(&of_copies, &copies, false) }?;
-        for (Hidden { number, exact, .. }, stream) in hidden.into_iter().zip(self.own_copies(&streams)?) {
+        let attempts = unsafe { self.encode_chunks(&of_copies, &copies, Cells::Copies(flags)) }?;
+        for (Hidden { number, exact, .. }, stream) in hidden.into_iter().zip(self.own_copies(&attempts)?) {
             coded[left[number]] = stream.map(|stream| Coded { stream, exact });
         }
         Ok(coded)
     }
 
     /// Downloads the streams that have just been encoded.
-    fn own_copies(&mut self, streams: &[Option<Range<usize>>]) -> Result<Vec<Option<Vec<u8>>>> {
+    fn own_copies(&mut self, attempts: &[Attempt]) -> Result<Vec<Option<Vec<u8>>>> {
+        let streams: Vec<_> = attempts.iter().map(Attempt::finished).collect();
         let Some(end) = streams.iter().flatten().map(|stream| stream.end).max() else {
             return Ok(vec![None; streams.len()]);
         };
         let all = self.download_streams(end)?;
         let own_copy = |stream: Range<usize>| {
             let mut bytes = Vec::new();
-            reserve(&mut bytes, stream.len())?;
+            // With room for a seal and a checksum, so that adding those copies nothing.
+            reserve(&mut bytes, stream.len() + seal::BYTES + size_of::<u32>())?;
             bytes.extend_from_slice(&all[stream]);
             Ok(bytes)
         };
-        streams.iter().map(|stream| stream.clone().map(own_copy).transpose()).collect()
+        streams.into_iter().map(|stream| stream.map(own_copy).transpose()).collect()
     }
 
     /// Encodes whole chunks, and returns where each lies among the queue's streams on the device.
@@ -163,38 +159,35 @@ impl Queue {
     /// readable in this device's memory.
     pub unsafe fn encode(&mut self, codec: &Codec, chunks: &[Layout]) -> Result<Vec<Option<Range<usize>>>> {
         // SAFETY: the caller vouches for the chunks.
-        unsafe { self.encode_chunks(codec, chunks, codec.is_guarded()) }
+        Ok(unsafe { self.encode_chunks(codec, chunks, Cells::Originals) }?.iter().map(Attempt::finished).collect())
     }
 
-    /// Missing cells are noticed only if it `watches` for them.
-    ///
     /// # Safety
     /// As for [`Self::encode`].
-    unsafe fn encode_chunks(
-        &mut self,
-        codec: &Codec,
-        chunks: &[Layout],
-        watches: bool,
-    ) -> Result<Vec<Option<Range<usize>>>> {
+    unsafe fn encode_chunks(&mut self, codec: &Codec, chunks: &[Layout], cells: Cells) -> Result<Vec<Attempt>> {
         let Some(&Layout { memory, element, counts, strides, .. }) = chunks.first() else { return Ok(Vec::new()) };
         let (codec, header) = (&Codec { round_last: false, ..*codec }, &codec.header);
         let (window, module) = (Window::whole(&header.shape), variant("encode", header));
         let mut tasks: Vec<Task> = chunks.iter().map(|chunk| Task::new(&window, chunk.first() as Address)).collect();
-        let mut input = EncoderInput::new(header, watches, self.batch(codec, &tasks, &window, strides)?);
+        let batch = self.batch(codec, &tasks, &window, strides)?;
+        let mut input = self.encoder_input(header, codec.is_guarded() && cells == Cells::Originals, batch)?;
         let (blocks, shared) = self.lay_out(header, &mut input.batch, true)?;
         let outcomes = self.filled(Slot::Outcomes, tasks.len() * size_of::<Outcome>(), 0)?;
 
         let lengths: Vec<u64> = match header.fixed_block_bits() {
             Some(bits) => vec![header.shape.blocks() as u64 * u64::from(bits); tasks.len()],
             None => {
+                let mut measuring: EncoderInput = input;
+                measuring.measuring = 1;
                 // SAFETY: measuring reads the caller's cells, and writes the batch's own offsets.
                 unsafe {
-                    self.launch((&module, &module), blocks, shared, &EncoderInput { measuring: 1, ..input })?;
+                    self.launch((&module, &module), blocks, shared, &measuring)?;
                     self.launch((&module, &variant("offsets", header)), tasks.len(), 0, &input.batch)?;
                 }
                 let measured = self.fetch::<Outcome>(outcomes, tasks.len())?;
-                if measured.iter().all(|outcome| outcome.flags & Outcome::NEEDS_GUARD != 0) {
-                    return Ok(vec![None; chunks.len()]);
+                let attempts = measured.iter().map(|outcome| Attempt { stream: 0..0, flags: outcome.flags });
+                if attempts.clone().all(|attempt| attempt.finished().is_none()) {
+                    return Ok(attempts.collect());
                 }
                 measured.iter().map(|outcome| outcome.end).collect()
             }
@@ -218,8 +211,10 @@ impl Queue {
             Ok(queue.fetch::<Outcome>(outcomes, chunks.len())?.iter().map(|outcome| outcome.flags).collect())
         };
         let mut found = flags(self)?;
+        let inherited = if let Cells::Copies(flags) = cells { flags } else { 0 };
         let is_doubtful = |&flags: &u32| match header.tolerance() {
-            _ if flags & Outcome::NEEDS_GUARD != 0 => false,
+            _ if flags & (Outcome::NEEDS_GUARD | Outcome::NEEDS_CPU) != 0 => false,
+            _ if (flags | inherited) & Outcome::MAY_TURN_MISSING != 0 => true,
             Some(_) if header.scalar.is_float() => flags & Outcome::NEEDS_CHECK != 0,
             tolerance => tolerance.is_some() || header.hints.unsigned,
         };
@@ -238,10 +233,6 @@ impl Queue {
             }
             found = flags(self)?;
         }
-        Ok(streams
-            .into_iter()
-            .zip(found)
-            .map(|(stream, flags)| (flags & Outcome::NEEDS_GUARD == 0).then_some(stream))
-            .collect())
+        Ok(streams.into_iter().zip(found).map(|(stream, flags)| Attempt { stream, flags }).collect())
     }
 }

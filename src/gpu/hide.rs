@@ -1,6 +1,6 @@
 //! Makes copies of chunks with stand-ins for their missing cells, with the kernels of `kernels/hide.cuh`.
 
-use super::batch::{Batch, Outcome, Task};
+use super::batch::{Batch, Outcome, Task, missing_of};
 use super::queue::{Slot, THREADS};
 use super::{Address, Queue, mirrors};
 use crate::Result;
@@ -60,14 +60,14 @@ impl Queue {
         batch.scratch = self.reserve(Slot::Scratch, thread_blocks * scratch_each)?;
 
         let words = header.shape.blocks() * record_words(header);
-        let missing = header.hints.missing();
+        let (missing, missing_count) = missing_of(header);
         let argument = Hiding {
             batch,
             copies: self.reserve(Slot::Copies, tasks.len() * padded.chunk_bytes())?,
             records: self.reserve(Slot::Notes, tasks.len() * words * size_of::<u32>())?,
-            missing: std::array::from_fn(|index| missing.get(index).copied().unwrap_or(0)),
+            missing,
             range: stand_in_range(header),
-            missing_count: missing.len() as u32,
+            missing_count,
             is_unsigned: header.hints.unsigned.into(),
             block_cells: cells as u32,
         };

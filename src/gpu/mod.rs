@@ -7,6 +7,7 @@ mod decode;
 mod device;
 mod driver;
 mod encode;
+mod encoder_input;
 mod hide;
 mod jobs;
 mod kept;

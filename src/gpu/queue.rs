@@ -31,6 +31,8 @@ pub(super) enum Slot {
     Scratch,
     Checkpoints,
     Fills,
+    /// A grid's exceptions, or the customary fill values.
+    Specials,
     /// Moves, or the places of trailers.
     List,
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::Queue;
 use super::decode::{Chunk, Rest};
 use crate::codec::{Bytes, Decoding, Needed, Stored};
+use crate::format::seal;
 use crate::{Result, pool};
 
 /// The kernels read a stream 16 bytes at a time.
@@ -59,7 +60,8 @@ impl<'j, 'a> Berth<'j, 'a> {
         let Some(needed) = &self.needed else {
             let whole = &mut buffer[..stored.length()];
             stored.copy(0, whole)?;
-            let length = stored.verify(whole)?;
+            let sound = &whole[..stored.verify(whole)?];
+            let length = seal::open(sound)?.unwrap_or(sound).len();
             let rest = Rest::AfterStream { staged_at: offset };
             return Ok(Chunk { stream: offset as u64, length, index: None, rest, window, cells });
         };

@@ -47,19 +47,21 @@ impl Queue {
         let mut checkpoints: Vec<Checkpoint> = Vec::new();
         let mut staged = Vec::new();
         for (number, (chunk, end)) in chunks.iter().zip(ends).enumerate() {
-            let rest = match chunk.rest {
+            // The staged bytes that end the chunk, and how many of them are its stream's.
+            let (tail, stream_bytes) = match chunk.rest {
                 Rest::Kept(None) => continue,
                 Rest::Kept(Some(place)) => {
                     grow(&mut places, chunks.len())?;
                     places[number] = *place;
                     continue;
                 }
-                Rest::Staged(ref rest) => rest.clone(),
-                Rest::AfterStream { staged_at } => staged_at + end.div_ceil(8) as usize..staged_at + chunk.length,
+                Rest::Staged(ref rest) => (rest.clone(), 0),
+                Rest::AfterStream { staged_at } => (staged_at..staged_at + chunk.length, end.div_ceil(8) as usize),
             };
-            let bytes = self.streams(rest.end)?.get(rest.clone()).ok_or_else(|| header.truncated(chunk.length))?;
-            let Some(index) = TrailerIndex::build(header, bytes)? else { continue };
-            let (address, offset) = (self.address(Slot::Streams) + rest.start as u64, size_of_val(&checkpoints[..]));
+            let index = TrailerIndex::build(header, &self.streams(tail.end)?[tail.clone()], stream_bytes)?;
+            let Some(index) = index.filter(|index| index.blocks > 0) else { continue };
+            let address = self.address(Slot::Streams) + (tail.start + stream_bytes) as u64;
+            let offset = size_of_val(&checkpoints[..]);
             grow(&mut places, chunks.len())?;
             places[number] = TrailerPlace::new(&index, address, offset as u64);
             reserve(&mut checkpoints, index.checkpoints.len())?;

@@ -6,6 +6,10 @@ use std::mem::MaybeUninit;
 use crate::engine::Encoded;
 use crate::{Error, Result, platform};
 
+/// Follows the bytes of each buffer that the filter makes, where HDF5 never looks. When the buffer is
+/// freed and its memory is used again, the allocator's own records or the new owner overwrite it.
+pub const TAG: [u8; 64] = *b"This memory is a chunk that the HDF5 filter of h5zfp has made.\r\n";
+
 /// Such a buffer while it is ours.
 pub struct Malloced {
     start: *mut c_void,
@@ -25,8 +29,17 @@ impl Malloced {
         if self.bytes == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.start.cast(), self.bytes) } }
     }
 
-    pub fn capacity(&self) -> usize {
-        self.capacity
+    /// Gives back the room beyond its bytes, which from HDF5 2.2 on is that of a whole raw chunk.
+    pub fn shrunk(mut self) -> Self {
+        if (1..self.capacity).contains(&self.bytes) {
+            // SAFETY: the memory came from `malloc`, and stays ours if this fails.
+            let start = unsafe { libc::realloc(self.start, self.bytes) };
+            if !start.is_null() {
+                self.start = start;
+                self.capacity = self.bytes;
+            }
+        }
+        self
     }
 }
 
@@ -56,20 +69,26 @@ impl<'a> Buffer<'a> {
         if self.bytes == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.start.cast(), self.bytes) } }
     }
 
-    /// Swaps in a new buffer of `bytes` bytes, all of which `fill` writes from the old content. Returns the old one.
-    pub fn replace(
+    /// Swaps in a new buffer of `bytes` bytes, which `fill` writes from the old content. Returns the old one.
+    ///
+    /// # Safety
+    /// If `fill` succeeds, it has set every byte.
+    pub unsafe fn replace(
         &mut self,
         bytes: usize,
         fill: impl FnOnce(&[u8], &mut [MaybeUninit<u8>]) -> Result<()>,
     ) -> Result<Malloced> {
         // SAFETY: any size may be asked for.
-        let mut spare = Malloced { start: unsafe { libc::malloc(bytes) }, capacity: bytes, bytes: 0 };
+        let mut spare = Malloced { start: unsafe { libc::malloc(bytes + TAG.len()) }, capacity: bytes, bytes: 0 };
         if spare.start.is_null() {
             return Err(Error::Memory(bytes));
         }
         platform::advise_huge_pages(spare.start.cast(), bytes);
         // SAFETY: the new memory is that long, and is ours alone.
-        fill(self.content(), unsafe { std::slice::from_raw_parts_mut(spare.start.cast(), bytes) })?;
+        let memory = unsafe { std::slice::from_raw_parts_mut(spare.start.cast(), bytes + TAG.len()) };
+        let (content, tag) = memory.split_at_mut(bytes);
+        fill(self.content(), content)?;
+        tag.write_copy_of_slice(&TAG);
         std::mem::swap(self.start, &mut spare.start);
         std::mem::swap(self.capacity, &mut spare.capacity);
         spare.bytes = std::mem::replace(&mut self.bytes, bytes);
@@ -84,7 +103,8 @@ impl<'a> Buffer<'a> {
                 chunk.copy_to(new);
                 Ok(())
             };
-            return self.replace(size, fill).map(drop);
+            // SAFETY: `copy_to` sets every byte.
+            return unsafe { self.replace(size, fill) }.map(drop);
         }
         // SAFETY: the buffer has room, and nothing else refers to it.
         chunk.copy_to(unsafe { std::slice::from_raw_parts_mut(self.start.cast(), size) });

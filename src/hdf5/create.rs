@@ -2,10 +2,11 @@
 //!
 //! Whatever could make a write go wrong is refused here, because HDF5 can lose a failed write without a word.
 
+use super::properties::OPTIONAL;
 use super::{Api, CellType, Class, Filter, Hid};
 use crate::Result;
 use crate::error::refuse;
-use crate::format::{Bound, FILTER_ID, Header, Mode, Options, Request, Scalar, Shape};
+use crate::format::{Bound, FILTER_ID, Header, Mode, NETCDF_FILL, Options, Request, Scalar, Shape};
 use crate::log::log;
 use crate::settings::settings;
 
@@ -21,6 +22,10 @@ pub fn set_header(api: &Api, list: Hid, datatype: Hid, chunk: Hid) -> Result<()>
         refuse!("ZFP is in the dataset's filter pipeline more than once; add it once");
     };
     let (ours, cell_type, sizes) = (&filters[position], api.cell_type(datatype)?, api.extent(chunk)?.0);
+    if Request::is_leftover(&ours.words) {
+        // Without a header the encoder declines every chunk.
+        return api.set_filter_words(list, ours.flags | OPTIONAL, &ours.words);
+    }
     let rank = sizes.iter().filter(|&&size| size > 1).count();
 
     // H5Z-ZFP stores such data as it is under an optional filter, but always refuses numbers of the wrong size.
@@ -56,7 +61,10 @@ fn header_for(
     shape: Shape,
     fill: Option<Vec<u8>>,
 ) -> Result<Header> {
-    let mut header = header_for_mode(request, scalar, shape)?;
+    // A fill value of 0 is also HDF5's default, so it declares nothing.
+    let fill = fill.map(|bytes| cell_of(bytes, cell_type)).filter(|&cell| scalar.value(cell) != 0.0);
+    let declares_missing = fill.is_some() || !request.missing.is_empty();
+    let mut header = header_for_mode(request, scalar, shape, declares_missing)?;
     header.big_endian = cell_type.big_endian;
     if !settings().trailer || header.is_lossless() {
         return Ok(header);
@@ -67,14 +75,11 @@ fn header_for(
     }
     header.hints.keep_sign = request.options.keep_sign;
     header.hints.unsigned = cell_type.class == Class::Unsigned;
-    if let Some(mut bytes) = fill {
-        if !cell_type.big_endian {
-            bytes.reverse();
-        }
-        let cell = bytes.into_iter().fold(0, |cell, byte| cell << 8 | u64::from(byte));
-        if scalar.value(cell) != 0.0 {
-            header.hints.add_missing(cell, scalar)?;
-        }
+    // NCO gives its copies netCDF's default fill value beside the true one. The header may have no room for
+    // both, and the encoder knows so large a value for missing in any case.
+    let has_inherited = request.is_copy && !request.missing.is_empty();
+    if let Some(cell) = fill.filter(|&cell| !has_inherited || scalar.value(cell) != NETCDF_FILL) {
+        header.hints.add_missing(cell, scalar)?;
     }
     for &missing in &request.missing {
         match scalar.cell(missing, header.hints.unsigned) {
@@ -87,27 +92,50 @@ fn header_for(
     Ok(header)
 }
 
-/// A header with the limits, and any bound, that meet the request.
-fn header_for_mode(request: &Request, scalar: Scalar, shape: Shape) -> Result<Header> {
-    let header = Header::new(scalar, shape, request.mode)?;
-    if request.options != Options::default() && !settings().trailer {
-        refuse!("ZFP's tight and keep_sign options need hints, which H5ZFP_TRAILER=off forbids; unset that variable");
+fn cell_of(mut bytes: Vec<u8>, cell_type: CellType) -> u64 {
+    if !cell_type.big_endian {
+        bytes.reverse();
     }
-    let Mode::Accuracy(tolerance) = request.mode else {
-        if request.options.tight {
-            refuse!("ZFP's tight option needs accuracy mode; give a tolerance, or leave the option out");
-        }
-        return Ok(header);
+    bytes.into_iter().fold(0, |cell, byte| cell << 8 | u64::from(byte))
+}
+
+/// A header with the limits, and any bound or grid, that meet the request.
+fn header_for_mode(request: &Request, scalar: Scalar, shape: Shape, declares_missing: bool) -> Result<Header> {
+    let header = Header::new(scalar, shape, request.mode)?;
+    check_options(request)?;
+    // zfp's lossy integer coder takes no notice of a tolerance, and counts planes from the top of the
+    // type, where most integers have only zeros. Its header reads 0 and the least double as no tolerance at all.
+    let must_keep_every_bit = match request.mode {
+        Mode::Accuracy(_) => !scalar.is_float() || header.tolerance().is_none(),
+        Mode::Precision(_) => !scalar.is_float(),
+        _ => false,
     };
-    // zfp's lossy integer coder takes no notice of a tolerance, and its header reads 0 and the least
-    // double as no tolerance at all. Only keeping every bit meets those.
-    if settings().trailer && (!scalar.is_float() || header.tolerance().is_none()) {
+    if must_keep_every_bit && settings().trailer {
         return Header::new(scalar, shape, Mode::Reversible);
     }
+    let (Mode::Accuracy(tolerance), true) = (request.mode, settings().trailer) else { return Ok(header) };
     match Bound::at_most(tolerance) {
         Some(bound) if request.options.tight => Header::tight(scalar, shape, bound),
+        // Only a quantized stream shows every reader which cells are missing.
+        _ if request.options.quantize.unwrap_or(declares_missing) => Header::quantized(scalar, shape, tolerance),
         _ => Ok(header),
     }
+}
+
+fn check_options(request: &Request) -> Result<()> {
+    let Options { tight, quantize, .. } = request.options;
+    let (quantize, has_tolerance) = (quantize == Some(true), matches!(request.mode, Mode::Accuracy(_)));
+    if request.options.need_hints() && !settings().trailer {
+        refuse!(
+            "ZFP's tight, quantize and keep_sign options need hints, which H5ZFP_TRAILER=off forbids; unset that variable"
+        );
+    } else if tight && quantize {
+        refuse!("ZFP's tight and quantize options are two ways to spend a tolerance; choose one");
+    } else if (tight || quantize) && !has_tolerance {
+        let option = if tight { "tight" } else { "quantize" };
+        refuse!("ZFP's {option} option needs accuracy mode; give a tolerance, or leave the option out");
+    }
+    Ok(())
 }
 
 /// ZFP must be given the chunk's values, and exactly those.

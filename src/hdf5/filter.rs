@@ -9,7 +9,7 @@ use super::properties::OPTIONAL;
 use super::{Api, Hid, create, recent};
 use crate::chunk::ChunkCodec;
 use crate::error::{refuse, shielded};
-use crate::format::{FILTER_ID, Header};
+use crate::format::{FILTER_ID, Header, Request};
 use crate::log::{log, warn_once};
 use crate::{Error, Result};
 
@@ -89,7 +89,9 @@ unsafe extern "C" fn filter(
         (words, Buffer::new(&mut *buffer, &mut *capacity, bytes))
     };
     if flags & (DECODING | OPTIONAL) == OPTIONAL && !Header::is_stored(words) {
-        warn_once!("chunks are stored uncompressed in a dataset whose type or chunk shape ZFP cannot take");
+        if !Request::is_leftover(words) {
+            warn_once!("chunks are stored uncompressed in a dataset whose type or chunk shape ZFP cannot take");
+        }
         return 0;
     }
     let result = shielded(|| {
@@ -105,7 +107,8 @@ unsafe extern "C" fn filter(
 
 fn decode(codec: &ChunkCodec, buffer: &mut Buffer) -> Result<()> {
     codec.header().check_length(buffer.content().len())?;
-    let chunk = buffer.replace(codec.value_bytes(), |chunk, values| codec.decode_fresh(chunk, values))?;
+    // SAFETY: decoding a whole chunk sets every byte of its values.
+    let chunk = unsafe { buffer.replace(codec.value_bytes(), |chunk, values| codec.decode_fresh(chunk, values)) }?;
     recent::remember(codec.codec(), chunk, buffer.content());
     Ok(())
 }
@@ -119,7 +122,7 @@ fn encode(codec: &ChunkCodec, buffer: &mut Buffer) -> Result<()> {
             buffer.content().len()
         );
     }
-    let earlier = recent::earlier_forms(codec.codec(), buffer.content())?;
+    let earlier = recent::earlier_forms(codec.codec(), buffer.content());
     let earlier: Vec<&[u8]> = earlier.iter().map(|chunk| chunk.bytes()).collect();
     // HDF5 can lose a failed write without a word, so the CPU steps in whatever the backend is.
     let encoded = codec.encode_unjoined(buffer.content(), &earlier, true)?;

@@ -21,6 +21,7 @@ compile_error!("h5zfp runs on Linux and macOS, on x86-64 and little-endian 64-bi
 mod floats;
 mod level;
 mod libraries;
+mod peek;
 mod process;
 mod stack;
 
@@ -28,7 +29,8 @@ pub use floats::StandardFloats;
 pub(crate) use level::with_isa;
 pub use level::{Level, Vectors};
 pub use libraries::Library;
+pub use peek::peek;
 pub use process::{PerProcess, at_exit, generation, say};
 pub use processor::{Bmi2, prefetch};
 pub use stack::return_address;
-pub use system::{Cores, advise_huge_pages, private_symbols};
+pub use system::{Cores, advise_huge_pages, has_cuda_code, private_symbols};

@@ -26,7 +26,14 @@ pub fn generation() -> u32 {
 ///
 /// A forked child inherits its parent's memory but not its threads, so it must not touch their
 /// pools or locks.
-pub struct PerProcess<T>(AtomicPtr<(u32, OnceCell<T>)>);
+pub struct PerProcess<T: 'static>(AtomicPtr<Owned<T>>);
+
+struct Owned<T: 'static> {
+    generation: u32,
+    value: OnceCell<T>,
+    /// That of the process which this one was forked from.
+    parents: Option<&'static T>,
+}
 
 impl<T: Send + Sync> PerProcess<T> {
     #[allow(clippy::new_without_default)]
@@ -35,14 +42,20 @@ impl<T: Send + Sync> PerProcess<T> {
     }
 
     pub fn get(&'static self, make: impl FnOnce() -> T) -> &'static T {
+        self.get_or_inherit(|_| make())
+    }
+
+    /// As [`Self::get`]. In a forked child, `make` sees the parent's value, whose locks it must not wait for.
+    pub fn get_or_inherit(&'static self, make: impl FnOnce(Option<&T>) -> T) -> &'static T {
         let generation = generation();
         loop {
             let seen = self.0.load(Ordering::Acquire);
             // SAFETY: the pointer is null or was leaked below, and is never freed.
             match unsafe { seen.as_ref() } {
-                Some((owner, value)) if *owner == generation => return value.get_or_init(make),
-                _ => {
-                    let fresh = Box::leak(Box::new((generation, OnceCell::new())));
+                Some(own) if own.generation == generation => return own.value.get_or_init(|| make(own.parents)),
+                other => {
+                    let parents = other.and_then(|other| other.value.get());
+                    let fresh = Box::leak(Box::new(Owned { generation, value: OnceCell::new(), parents }));
                     _ = self.0.compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Acquire);
                 }
             }

@@ -181,7 +181,9 @@ int cuDriverGetVersion(int *version) { return answer(version, has_fault("old-dri
 int cuGetErrorString(int error, const char **text) {
   return answer<const char *>(text, error == OUT_OF_MEMORY ? "out of memory" : "simulated failure");
 }
-int cuDeviceGetCount(int *count) { return answer(count, atoi(getenv("FAKE_CUDA_DEVICES") ?: "1")); }
+int cuDeviceGetCount(int *count) {
+  return started_by == getpid() ? answer(count, atoi(getenv("FAKE_CUDA_DEVICES") ?: "1")) : NOT_INITIALIZED;
+}
 int cuDeviceGet(int *device, int ordinal) { return answer(device, ordinal); }
 int cuDeviceGetName(char *name, int room, int) {
   snprintf(name, room, "simulated GPU");

@@ -2,7 +2,7 @@
 
 pub use fastrand::Rng;
 use h5zfp::internal::array::{Axis, Window};
-use h5zfp::internal::format::{Header, Mode, Params, Scalar, Shape};
+use h5zfp::internal::format::{Header, Mode, Params, Scalar, Shape, power_of_two};
 
 /// Runs `check` with each seed below `count`, and names the seed that fails.
 /// `H5ZFP_TEST_FEWER` divides the count, for an emulator.
@@ -147,18 +147,53 @@ pub fn noise(rng: &mut Rng, header: &Header) -> Vec<u8> {
 /// Values that often include some that zfp cannot hold. It may declare a fill value, or unsigned data, in the header.
 pub fn awkward_values(rng: &mut Rng, header: &mut Header) -> Vec<u8> {
     let scalar = header.scalar;
-    let (mut cells, fill) = (ordinary_cells(rng, header), scalar.nearest(if rng.bool() { -9999.0 } else { 1e9 }));
+    let mut cells = ordinary_cells(rng, header);
+    // The last is a number that cells near it may well decode to.
+    let fill = scalar.nearest([-9999.0, 1e9, scalar.value(cells[0]).round()][rng.usize(..3)]);
     if !scalar.is_float() && rng.u8(..3) == 0 {
         header.hints.unsigned = true;
         cells.iter_mut().for_each(|cell| *cell = scalar.signed(*cell).unsigned_abs());
     }
-    if rng.bool() {
+    if rng.bool() && header.hints.missing().len() < 3 {
         header.hints.add_missing(fill, scalar).unwrap();
+    }
+    if rng.u8(..4) == 0 {
+        let customary = scalar.nearest([-999.0, -9999.0, -32767.0, 99999.0][rng.usize(..4)]);
+        let start = rng.usize(..cells.len());
+        cells.iter_mut().skip(start).step_by(rng.usize(1..9)).take(rng.usize(1..99)).for_each(|cell| *cell = customary);
     }
     if rng.u8(..3) > 0 {
         spoil(rng, scalar, &mut cells, fill);
     }
     to_bytes(header, &cells)
+}
+
+/// A quantized header with a tolerance of any size, and values around that size and around its missing values.
+pub fn quantized(rng: &mut Rng, cells: usize) -> (Header, Vec<u8>) {
+    let (scalar, shape) = ([Scalar::F32, Scalar::F64][rng.usize(..2)], shape(rng, cells));
+    let (bias, digits) = (scalar.exponent_bias(), scalar.mantissa_digits() as i32);
+    let exponent = if rng.bool() { rng.i32(-12..8) } else { rng.i32(-bias - digits - 2..=bias).max(-1073) };
+    let tolerance = power_of_two(exponent) * (1.0 + rng.f64() * 0.99);
+    let mut header = Header { big_endian: rng.bool(), ..Header::quantized(scalar, shape, tolerance).unwrap() };
+    let step = power_of_two(exponent) * 2.0;
+    let reach = power_of_two(rng.i32(0..digits + 3));
+    let any = |rng: &mut Rng| (rng.f64() - 0.5) * reach * step;
+    let base = (any(rng) / step).round() * step;
+    for _ in 0..rng.usize(..=3) {
+        let choices = [0.0, -0.0, -999.0, 1e20, any(rng), base, base + step / 4.0, base - step / 2.0];
+        header.hints.add_missing(scalar.nearest(choices[rng.usize(..choices.len())]), scalar).unwrap();
+    }
+    let missing = header.hints.missing();
+    let mut value = |_| match (rng.u8(..4), missing.get(rng.usize(..3))) {
+        (0, Some(&cell)) => scalar.nearest(scalar.value(cell) + f64::from(rng.i8(-6..=6)) * step / 8.0),
+        (1, Some(&cell)) => scalar.wrap(cell.wrapping_add_signed(rng.i64(-2..=2)) as i64),
+        _ => scalar.nearest(any(rng)),
+    };
+    let mut cells: Vec<u64> = (0..shape.cells()).map(&mut value).collect();
+    if rng.bool() {
+        spoil(rng, scalar, &mut cells, missing.first().copied().unwrap_or(0));
+    }
+    (header, to_bytes(&header, &cells))
 }
 
 /// Variable-rate float32 chunks of `side`^3 cells, in which the start of a block is hard to guess.

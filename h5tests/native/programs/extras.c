@@ -86,13 +86,17 @@ static unsigned stored_options(void) {
 
 static void options(void) {
   hid_t dcpl = chunked(), by_words = chunked();
-  assert(h5zfp_set_options(dcpl, 4) == H5ZFP_REFUSED);
+  assert(h5zfp_set_options(dcpl, 16) == H5ZFP_REFUSED);
+  assert(h5zfp_set_options(dcpl, H5ZFP_QUANTIZE | H5ZFP_NO_QUANTIZE) == H5ZFP_REFUSED);
   assert(h5zfp_set_options(dcpl, H5ZFP_TIGHT | H5ZFP_KEEP_SIGN) == 0 && H5Pset_zfp_accuracy(dcpl, 0.3) == 0);
   print_mode(H5T_NATIVE_FLOAT, dcpl);
   assert(stored_options() == (H5ZFP_TIGHT | H5ZFP_KEEP_SIGN));
   assert(h5zfp_set_options(dcpl, 0) == 0);
   print_mode(H5T_NATIVE_FLOAT, dcpl);
   assert(stored_options() == 0);
+  assert(h5zfp_set_options(dcpl, H5ZFP_QUANTIZE) == 0);
+  print_mode(H5T_NATIVE_FLOAT, dcpl);
+  assert(stored_options() == H5ZFP_QUANTIZE);
 
   unsigned words[H5Z_ZFP_CD_NELMTS_MEM];
   size_t count = H5Z_ZFP_CD_NELMTS_MEM;

@@ -8,9 +8,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from .direct import check_open, on_host, read, write
-
-_BLOCK_SIDE = 4
+from .direct import check_open, on_host, write
+from .fills import filled_in
 
 
 class Appender:
@@ -43,18 +42,19 @@ class Appender:
         depth = dataset.chunks[self._axis]
         self._held = np.empty(self._shape_with(depth), dataset.dtype.newbyteorder("="))
         self._steps = np.moveaxis(self._held, self._axis, 0)
-        self._start, present = length - length % depth, length % depth
-        # Earlier blocks are left out of every write, and so keep their code.
-        self._first = present - present % _BLOCK_SIDE
-        self._held[self._span(self._first, present)] = read(dataset, self._span(self._start + self._first, length))
-        self._count = self._stored = present
+        self._start = length - length % depth
+        # The steps that are there already are left out of every write, so that the encoder keeps count of their error.
+        self._first = self._count = self._stored = length % depth
 
     def append(self, step: Any) -> None:
-        """Copies a host or device array of the dataset's shape, less the axis. It may be reused at once."""
+        """Copies a host or device array of the dataset's shape, less the axis. It may be reused at once.
+
+        The cells that a masked array masks get the dataset's fill value, or NaN if it has none.
+        """
         self._check_dataset()
         if self._start + self._count == self._most:
             raise self._cannot_grow()
-        values = self._checked(on_host(step))
+        values = self._checked(filled_in(on_host(step), self._dataset))
         # The layer is full here only if storing it failed before.
         self._store_if_full()
         self._steps[self._count, ...] = values

@@ -16,8 +16,10 @@ from .._arrays.elements import ELEMENTS, Element
 from .._arrays.selection import Hyperslab, hyperslab
 from .._arrays.transfer import array_of, interruptible
 from .._arrays.view import View, is_array, view_of
-from .._library import HDF5, lib
+from .._library import HDF5, ffi, lib
+from .fills import declared_missing, filled_in
 from .handle import Handle
+from .header import mode_of
 
 _CHUNKS_LISTED_PER_CALL = 64
 """Listing this many chunks takes about as long as all that a listed dataset spares one call."""
@@ -98,12 +100,16 @@ def write(dataset: h5py.Dataset, array: Any, selection: Any = ...) -> None:
 
     Args:
         dataset: Any dataset. Those that ZFP does not compress are written by HDF5.
-        array: A host or device array of the selection's shape and the dataset's type.
-        selection: Any index that h5py takes. Cover whole blocks of 4 cells along each axis: the rest of a partly
-            covered block is encoded again, which in a lossy mode can add to its error.
+        array: A host or device array of the selection's shape and the dataset's type. The cells that a masked array
+            masks get the dataset's fill value, or NaN if it has none.
+        selection: Any index that h5py takes. Whole chunks are the fastest.
+
+    Values that the attributes `_FillValue` and `missing_value` name are kept exactly too, which h5py's own writes
+    cannot do.
     """
+    check_open(dataset)
     if isinstance(array, np.ndarray) or not is_array(array):
-        array = np.asarray(array)
+        array = filled_in(np.asanyarray(array), dataset)
         array = np.require(array, array.dtype.newbyteorder("="), "A")
     with phil:
         slab, view = _direct_slab(dataset, selection), view_of(array)
@@ -116,22 +122,37 @@ def write(dataset: h5py.Dataset, array: Any, selection: Any = ...) -> None:
         elif view.type_name != dataset.dtype.name:
             raise TypeError(f"the array holds {view.type_name}, and the dataset {dataset.dtype.name}; convert it first")
         else:
-            _transfer(lib.h5zfp_write_in, dataset, slab, view, ELEMENTS[view.type_name])
+            _transfer(
+                lib.h5zfp_write_in, dataset, slab, view, ELEMENTS[view.type_name], _missing_in_attributes(dataset)
+            )
+
+
+def _missing_in_attributes(dataset: h5py.Dataset) -> Any:
+    """The `h5zfp_cells *` for them."""
+    values = dict.fromkeys(declared_missing(dataset.attrs, dataset.dtype))
+    cells = ffi.new("h5zfp_cells *")
+    most = len(cells.cells)
+    if len(values) > most and mode_of(dataset)[0] not in (None, "reversible"):
+        raise ValueError(f"the attributes of {dataset.name} name {len(values)} missing values, and ZFP keeps {most}")
+    cells.cells = [int(value.view(f"u{value.itemsize}")) for value in values][:most]
+    cells.count = min(len(values), most)
+    return cells
 
 
 def on_host(array: Any, dtype: np.dtype[Any] | None = None) -> np.ndarray[Any, Any]:
     """The values of a host or device array, or of what NumPy takes for one. Another library's must hold `dtype`."""
     if isinstance(array, np.ndarray) or not is_array(array):
-        return np.asarray(array)
+        values: np.ndarray[Any, Any] = np.asanyarray(array)
+        return values
     view = view_of(array)
     with phil, _in_memory(view.shape, np.dtype(view.type_name) if dtype is None else dtype) as staged:
         write(staged, array, 0)
         return np.asarray(staged[0])
 
 
-def _transfer(function: Any, dataset: h5py.Dataset, slab: Hyperslab, view: View, element: Element) -> None:
+def _transfer(function: Any, dataset: h5py.Dataset, slab: Hyperslab, view: View, element: Element, *more: Any) -> None:
     array, _strides = array_of(view, element, slab)
-    interruptible(function, HDF5, dataset.id.id, slab.starts, slab.steps, slab.counts, array)
+    interruptible(function, HDF5, dataset.id.id, slab.starts, slab.steps, slab.counts, array, *more)
 
 
 def check_open(dataset: h5py.Dataset) -> None:

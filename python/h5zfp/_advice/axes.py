@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .missing import Attributes, declared_missing
+from .._access.fills import Attributes, declared_missing
 from .slabs import Slab, slabs_of, values_in
 
 # UGRID's meshes name their coordinates with the last three.

@@ -7,10 +7,10 @@ from typing import Any
 
 import h5py
 
+from .._access.fills import fill_of
 from .._access.header import filters_of, mode_of, named_missing
 from .._access.stored import has_trailers, stored_bytes
 from .chunk_shapes import advice
-from .missing import fill_of
 from .policy import compression_of
 from .samples import Sample
 
@@ -23,8 +23,8 @@ def info(dataset: h5py.Dataset) -> dict[str, Any]:
 
         - `name`, `shape`, `dtype` and `chunks`, as h5py has them, and the names of the `filters` in order.
         - `mode`: `"rate"`, `"precision"`, `"accuracy"`, `"expert"` or `"reversible"`; None without ZFP.
-        - `parameters`: the mode as `Zfp`'s arguments, with `tight` and `keep_sign` if they are on. The file keeps a
-          tolerance rounded down to a power of two, or to five digits if it is tight.
+        - `parameters`: the mode as `Zfp`'s arguments, with `tight`, `quantize` and `keep_sign` if they are on. The file
+          keeps a tolerance rounded down to a power of two, or to five digits if it is tight.
         - `missing`: the values that the encoder keeps exactly, beside NaN and the infinities.
         - `bytes` of the values that have been written, `stored_bytes`, and their `ratio`, or None if there are none.
         - `trailers`: whether any chunk has exact values that only h5zfp reads; None if a later filter hides that.
@@ -40,6 +40,7 @@ def info(dataset: h5py.Dataset) -> dict[str, Any]:
 def describe(dataset: h5py.Dataset, on_read: Callable[[int], Any]) -> dict[str, Any]:
     """`info`, which tells `on_read` the size of each chunk that it reads."""
     mode, parameters = mode_of(dataset)
+    is_transformed = mode not in (None, "reversible") and "quantize" not in parameters
     itemsize, stored = dataset.id.get_type().get_size(), stored_bytes(dataset)
     cells = dataset.size if stored else 0
     if dataset.chunks:
@@ -56,7 +57,7 @@ def describe(dataset: h5py.Dataset, on_read: Callable[[int], Any]) -> dict[str, 
         "bytes": cells * itemsize,
         "stored_bytes": stored,
         "ratio": cells * itemsize / stored if stored else None,
-        "trailers": mode not in (None, "reversible") and has_trailers(dataset, on_read),
+        "trailers": is_transformed and has_trailers(dataset, on_read),
         "advice": _advice(dataset, parameters, is_full=cells == dataset.size) if mode else [],
     }
 

@@ -1,18 +1,16 @@
-"""The cells that an array's attributes call missing, and the range of the others."""
+"""The range of an array's cells that are not missing."""
 
-import contextlib
 import functools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from .._access.fills import Attributes, declared_missing, in_type, numbers_in
 from .slabs import Slab, pieces, slabs_of, values_in
 
-Attributes = Mapping[str, Any]
 Range = tuple[float, float]
 
 # Files use these without declaring them. Counted in a range, one would loosen a relative bound past all use.
@@ -24,35 +22,9 @@ _LIMITS = (32767, 32768, float(np.finfo("f4").max), float(np.finfo("f8").max))
 _CUSTOMARY_FILLS = [sign * size for size in (_NETCDF_FILL, *_NINES, *_POWERS, *_LIMITS) for sign in (1, -1)]
 
 
-def in_type(value: Any, dtype: np.dtype[Any]) -> list[Any]:
-    """Those numbers of an attribute or an option that cells of this type can equal, other than NaN and infinity."""
-    found = []
-    for item in np.ravel(value).tolist():
-        with contextlib.suppress(TypeError, ValueError, OverflowError), np.errstate(all="ignore"):
-            number = float(item) if isinstance(item, str | bytes) else item
-            cell = dtype.type(number)
-            if np.isfinite(cell) and (dtype.kind == "f" or cell.item() == number):
-                found.append(cell)
-    return found
-
-
-def fill_of(dataset: h5py.Dataset) -> list[Any]:
-    """HDF5's fill value, unless it is 0, which is also its default."""
-    is_set = dataset.id.get_create_plist().fill_value_defined() == h5py.h5d.FILL_VALUE_USER_DEFINED
-    return [value for value in in_type(dataset.fillvalue, dataset.dtype) if value] if is_set else []
-
-
-def _numbers_in(attributes: Attributes, key: str, dtype: np.dtype[Any]) -> list[Any]:
-    return in_type(attributes[key], dtype) if key in attributes else []
-
-
-def declared_missing(attributes: Attributes, dtype: np.dtype[Any]) -> list[Any]:
-    return _numbers_in(attributes, "_FillValue", dtype) + _numbers_in(attributes, "missing_value", dtype)
-
-
 def valid_range(attributes: Attributes, dtype: np.dtype[Any]) -> Range | None:
     """The limits outside which CF takes a value as missing."""
-    both, least, most = (_numbers_in(attributes, f"valid_{key}", dtype) for key in ("range", "min", "max"))
+    both, least, most = (numbers_in(attributes, f"valid_{key}", dtype) for key in ("range", "min", "max"))
     if len(both) == 2:
         return both[0], both[1]
     return (max(least, default=-math.inf), min(most, default=math.inf)) if least or most else None

@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._access.fills import Attributes, declared_missing
 from .._zfp import OPTION_FLAGS, Zfp
 from .axes import is_monotonic
-from .missing import Attributes, declared_missing, share_of, value_range
+from .missing import share_of, value_range
 from .slabs import Slab
 
 Mode = Mapping[str, Any]

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from .._access.fills import in_type
 from .._advice.axes import axis_mark, coordinates_named
 from .._advice.dask_borders import chunks_within, common_unit
-from .._advice.missing import in_type
 from .._advice.policy import NOT_NUMBERS, Mode, compression_of, decide
 from .._advice.samples import Sample
 from .._advice.slabs import Slab

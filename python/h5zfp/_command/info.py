@@ -57,8 +57,7 @@ def _lines(report: dict[str, Any]) -> list[tuple[str, str]]:
     lines = [("values", f"{values}, in chunks of {shape_text(chunks)}" if chunks else values)]
     if mode:
         # The file does not say how often a block was written.
-        scope = " each time a block is written" if mode == "accuracy" else ""
-        lines.append(("zfp", in_words(report["parameters"], scope)))
+        lines.append(("zfp", in_words(report["parameters"])))
     elif "zfp" in report["filters"]:
         lines.append(("zfp", "not applied, since it cannot take this type or these chunks"))
     if report["filters"] != ["zfp"]:

@@ -33,21 +33,32 @@ def add_mode_options(parser: argparse.ArgumentParser, by_name: bool) -> argparse
     parser.add_argument("--tight", action="store_true", help=purpose)
     purpose = "floats keep their zeros and do not cross zero, when h5zfp reads them"
     parser.add_argument("--keep-sign", action="store_true", help=purpose)
+    purpose = (
+        "meet the error bound by rounding to a grid, which shows every reader the same missing cells, zeros and signs; "
+        "--no-quantize uses ZFP's transform, whose RMS error is smaller"
+    )
+    parser.add_argument("--quantize", action=argparse.BooleanOptionalAction, help=purpose)
     return modes
 
 
 def bounds_of(options: argparse.Namespace) -> list[Rule]:
-    """The modes, each with those of --tight and --keep-sign that bear on it."""
+    """The modes, each with those of --tight, --quantize and --keep-sign that bear on it."""
+    if options.tight and options.quantize:
+        raise ValueError("--tight and --quantize are two ways to spend an error bound; choose one")
     rules = []
     for rule in options.bounds:
         mode = dict(rule.value)
         if options.tight and mode.keys() & {"accuracy", "relative"}:
             mode["tight"] = True
+        if options.quantize is not None and mode.keys() & {"accuracy", "relative"}:
+            mode["quantize"] = options.quantize
         if options.keep_sign and "reversible" not in mode:
             mode["keep_sign"] = True
         rules.append(dataclasses.replace(rule, value=mode))
     if options.tight and not any("tight" in rule.value for rule in rules):
         raise ValueError("--tight needs a largest error, such as --accuracy 1e-3")
+    if options.quantize and not any("quantize" in rule.value for rule in rules):
+        raise ValueError("--quantize needs a largest error, such as --accuracy 1e-3")
     if options.keep_sign and not any("keep_sign" in rule.value for rule in rules):
         raise ValueError("--keep-sign needs a lossy mode")
     return rules
@@ -84,15 +95,16 @@ class _Expert(argparse.Action):
         options.bounds = [*options.bounds, Rule(name if equals else None, limits, " ".join(["--expert", *words]))]
 
 
-def in_words(parameters: dict[str, Any], scope: str = "") -> str:
-    """`scope` says when the mode's promise holds."""
-    return _mode_in_words(parameters) + scope + ", zeros and signs kept" * ("keep_sign" in parameters)
+def in_words(parameters: dict[str, Any]) -> str:
+    return _mode_in_words(parameters) + ", zeros and signs kept" * ("keep_sign" in parameters)
 
 
 def _mode_in_words(parameters: dict[str, Any]) -> str:
     match parameters:
         case {"accuracy": tolerance, "tight": True}:
             return f"tight accuracy mode, errors of at most {tolerance}"
+        case {"accuracy": tolerance, "quantize": True}:
+            return f"quantized accuracy mode, errors of at most {tolerance}"
         case {"accuracy": tolerance}:
             return f"accuracy mode, errors of at most {tolerance}"
         case {"rate": rate}:

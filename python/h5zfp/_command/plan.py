@@ -9,10 +9,10 @@ from typing import Any
 import h5py
 import numpy as np
 
+from .._access.fills import fill_of, in_type
 from .._access.header import filters_of, mode_of, named_missing
 from .._advice.axes import axes_named, axis_mark, coordinates_named
 from .._advice.chunk_shapes import LONGEST_SIDES, coded_axes, shape_text
-from .._advice.missing import fill_of, in_type
 from .._advice.policy import NOT_NUMBERS, Mode, compression_of, decide, without_options
 from .._advice.samples import Sample, trial_dataset
 from .._advice.slabs import SLAB_BYTES, Shape, Slab, corners, joined, slab_at

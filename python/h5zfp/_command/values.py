@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import read
+from .._access.fills import declared_missing, fill_of
 from .._access.header import named_missing
 from .._access.stored import stored_origins
-from .._advice.missing import declared_missing, fill_of
 from .._advice.slabs import SLAB_BYTES, Slab, joined, slab_at, tiles
 from .._arrays.elements import ELEMENTS
 from .._library import check, ffi, lib

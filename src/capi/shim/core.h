@@ -22,7 +22,7 @@ int h5zfp_set_missing_uint64_in(const h5zfp_hdf5 *hdf5, int64_t list, uint64_t v
 int h5zfp_read_in(const h5zfp_hdf5 *hdf5, int64_t dataset, const uint64_t *start, const uint64_t *step,
                   const uint64_t *count, const h5zfp_array *array, int (*should_stop)(void));
 int h5zfp_write_in(const h5zfp_hdf5 *hdf5, int64_t dataset, const uint64_t *start, const uint64_t *step,
-                   const uint64_t *count, const h5zfp_array *array, int (*should_stop)(void));
+                   const uint64_t *count, const h5zfp_array *array, const void *missing, int (*should_stop)(void));
 int h5zfp_refuse(const char *cause);
 
 /* Before HDF5 1.14, hsize_t is unsigned long long, which has the same 64 bits. */

@@ -6,15 +6,17 @@
 #![forbid(unsafe_code)]
 
 mod reals;
+mod risks;
 mod stand_in;
 
 pub use reals::Reals;
+pub use risks::Risks;
 pub use stand_in::invent;
 
 use std::ops::Range;
 
 use crate::format::trailer::{Exact, Marks};
-use crate::format::{Header, power_of_two};
+use crate::format::{Header, low_bits, power_of_two};
 
 /// A lone value this many times all others in its block is taken for a fill value that nobody declared.
 const OUTLIER_RATIO: f64 = (1 << 24) as f64;
@@ -22,13 +24,18 @@ const OUTLIER_RATIO: f64 = (1 << 24) as f64;
 pub struct Guard<'a> {
     header: &'a Header,
     tolerance: Option<f64>,
+    /// The bits of the least magnitude that makes a float missing.
+    pub ceiling: u64,
+    /// Blocks take the code nearest to their values, where zfp would cut the planes off.
+    pub rounds: bool,
     pub exact: Exact,
 }
 
 impl<'a> Guard<'a> {
     /// A guard for these blocks of a chunk.
-    pub fn new(header: &'a Header, blocks: Range<usize>) -> Self {
-        Self { header, tolerance: header.tolerance(), exact: Exact::new(header, blocks) }
+    pub fn new(header: &'a Header, blocks: Range<usize>, risks: &Risks) -> Self {
+        let exact = Exact::new(header, blocks);
+        Self { header, tolerance: header.tolerance(), ceiling: risks.ceiling, rounds: false, exact }
     }
 
     fn is_missing(&self, cell: u64) -> bool {
@@ -36,7 +43,8 @@ impl<'a> Guard<'a> {
         // The transform needs two free high bits.
         let (value, limit) = (scalar.signed(cell), 1 << (scalar.bits() - 2));
         let least = if hints.unsigned { 0 } else { 1 - limit };
-        let fits = if scalar.is_float() { scalar.value(cell).is_finite() } else { (least..limit).contains(&value) };
+        let magnitude = cell & low_bits(scalar.bits() - 1);
+        let fits = if scalar.is_float() { magnitude < self.ceiling } else { (least..limit).contains(&value) };
         !fits || hints.missing().contains(&cell)
     }
 
@@ -44,7 +52,7 @@ impl<'a> Guard<'a> {
     pub fn hide_missing(&self, cells: &mut [u64]) -> Marks {
         let marks = Marks::which(cells.len(), |place| self.is_missing(cells[place]));
         // A block of nothing but fill harms no neighbour, and stock readers should see fill there.
-        let is_all_fill = self.header.hints.missing().contains(&cells[0]) && cells.iter().all(|&cell| cell == cells[0]);
+        let is_all_fill = self.header.may_be_fill(cells[0]) && cells.iter().all(|&cell| cell == cells[0]);
         if !marks.is_empty() && !is_all_fill {
             reals::replace(self.header, cells, &marks);
         }

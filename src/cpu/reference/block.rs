@@ -10,13 +10,15 @@
 //! | other floats, reversible | `1`, `1`, planes - 1; their bits are coded as integers |
 
 use super::planes::{self, Limits};
-use super::transform::{from_coefficients, to_coefficients};
+use super::transform::{from_coefficients, round, to_coefficients};
 use crate::cpu::bits::{Bits, Writer};
+use crate::cpu::guard::Guard;
 use crate::cpu::tight;
 use crate::format::{Header, Scalar, low_bits, power_of_two};
 
-/// Appends the code of `cells`. Unless `mend_tiny`, floats too small for zfp's scale factor are ruined as zfp ruins them.
-pub fn encode_block(header: &Header, mend_tiny: bool, cells: &[u64], out: &mut Writer) {
+/// Appends the code of `cells`. Without a guard, floats too small for zfp's scale factor are ruined as zfp ruins them.
+pub fn encode_block(header: &Header, guard: Option<&Guard>, cells: &[u64], out: &mut Writer) {
+    let mend_tiny = guard.is_some();
     let Header { scalar, shape, params, .. } = *header;
     let start = out.position();
     let (mut integers, mut planes) = (Some(cells.to_vec()), params.max_prec);
@@ -34,10 +36,7 @@ pub fn encode_block(header: &Header, mend_tiny: bool, cells: &[u64], out: &mut W
                 out.put(0b01 | biased(exponent) << 2, 2 + scalar.exponent_bits());
                 integers = Some(scaled);
             }
-        } else if biased(exponent) == 0
-            || params.planes(exponent, shape.rank()) == 0
-            || tight::is_negligible(header, cells)
-        {
+        } else if biased(exponent) == 0 || params.planes(exponent, shape.rank()) == 0 {
             integers = None;
         } else {
             if mend_tiny {
@@ -49,9 +48,14 @@ pub fn encode_block(header: &Header, mend_tiny: bool, cells: &[u64], out: &mut W
         }
     }
 
-    if let Some(integers) = integers {
-        let coefficients = &mut to_coefficients(header, &integers)[..cells.len()];
-        tight::tighten(header, &integers, planes, coefficients);
+    let coefficients = integers.and_then(|integers| {
+        let mut coefficients = to_coefficients(header, &integers)[..cells.len()].to_vec();
+        if guard.is_some_and(|guard| guard.rounds) {
+            round(scalar, planes, &mut coefficients);
+        }
+        tight::tighten(header, cells, &integers, planes, &mut coefficients).then_some(coefficients)
+    });
+    if let Some(coefficients) = &coefficients {
         if params.is_reversible() {
             let empty_planes = coefficients.iter().fold(0, |all, bits| all | bits).trailing_zeros();
             planes = scalar.bits().saturating_sub(empty_planes).clamp(1, planes);
@@ -60,6 +64,7 @@ pub fn encode_block(header: &Header, mend_tiny: bool, cells: &[u64], out: &mut W
         let budget = params.budget((out.position() - start) as u32);
         planes::encode(coefficients, Limits { width: scalar.bits(), planes, budget }, out);
     } else {
+        out.cut(start);
         out.put(0, 1);
     }
     out.pad(start + u64::from(params.min_bits));

@@ -23,7 +23,7 @@ use super::bits::{BitBuffer, Bits};
 use super::guard::Guard;
 use super::rows::{Source, Target};
 use crate::Result;
-use crate::codec::Codec;
+use crate::codec::{Codec, Grid};
 use std::ops::Range;
 
 /// Decodes `blocks`, the first of which starts at bit `at`, and returns where the last ends.
@@ -45,6 +45,7 @@ pub(super) fn encode(
     codec: &Codec,
     source: &Source,
     blocks: Range<usize>,
+    grid: Option<&Grid>,
     mut guard: Option<&mut Guard>,
     out: &mut BitBuffer,
 ) -> Result<()> {
@@ -55,15 +56,18 @@ pub(super) fn encode(
         if header.big_endian {
             cells = cells.map(|cell| header.scalar.swap_bytes(cell));
         }
+        if let Some(grid) = grid {
+            cells[..header.shape.block_cells()].iter_mut().for_each(|cell| *cell = grid.round_one(*cell));
+        }
         let originals = cells;
         let (cells, start) = (&mut cells[..header.shape.block_cells()], out.position());
         let Some(guard) = guard.as_deref_mut() else {
-            out.write(room, |writer| encode_block(header, false, cells, writer))?;
+            out.write(room, |writer| encode_block(header, None, cells, writer))?;
             continue;
         };
         let mut marks = guard.hide_missing(cells);
         loop {
-            out.write(room, |writer| encode_block(header, true, cells, writer))?;
+            out.write(room, |writer| encode_block(header, Some(guard), cells, writer))?;
             let (decoded, _) = decode_block(header, false, Bits(out.bytes()), start);
             if guard.accept(block, cells, &decoded, &mut marks) {
                 break;

@@ -4,14 +4,11 @@
 
 use std::num::Wrapping;
 
-use crate::format::{Header, Scalar, coefficient_order};
+use crate::format::{Header, ODD_BITS, Scalar, coefficient_order, low_bits};
 
 /// An integer kept in the high bits of 64, so that one piece of code wraps
 /// correctly at both widths.
 type High = Wrapping<i64>;
-
-/// Adding this, then flipping the same bits, turns two's complement into base -2.
-const ODD_BITS: u64 = 0xaaaa_aaaa_aaaa_aaaa;
 
 /// Transforms along each axis, orders the results by frequency, and writes them in base -2.
 pub fn to_coefficients(header: &Header, integers: &[u64]) -> [u64; 256] {
@@ -27,6 +24,17 @@ pub fn to_coefficients(header: &Header, integers: &[u64]) -> [u64; 256] {
         *coefficient = scalar.wrap(negabinary as i64);
     }
     coefficients
+}
+
+/// Shifts the coefficients so that keeping only their top `planes` gives the nearest code.
+///
+/// In base -2, what the other planes hold lies in a range whose middle is half the value of all their bits.
+pub fn round(scalar: Scalar, planes: u32, coefficients: &mut [u64]) {
+    let dropped_planes = low_bits(scalar.bits().saturating_sub(planes));
+    let middle = (dropped_planes ^ ODD_BITS).wrapping_sub(ODD_BITS) as i64 >> 1;
+    for coefficient in coefficients {
+        *coefficient = scalar.wrap(((*coefficient ^ ODD_BITS).wrapping_add_signed(middle) ^ ODD_BITS) as i64);
+    }
 }
 
 /// Undoes [`to_coefficients`].

@@ -1,10 +1,7 @@
 //! Stores a trailer's exact values over the cells that the decoder has stored.
 
-use std::ops::{BitAnd, BitOr, Not};
-
-use bytemuck::Pod;
-
 use super::{BlockOrder, Span, Target};
+use crate::codec;
 use crate::format::Header;
 use crate::format::trailer::{Marks, Patch};
 
@@ -24,11 +21,9 @@ impl Target<'_> {
 }
 
 /// A cell's bits.
-trait Cell: Pod + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self> {
+trait Cell: codec::Cell {
     /// For each 4 marks of a row: all ones in the marked cells.
     const MASKS: [[Self; 4]; 16];
-
-    fn low_bits(bits: u64) -> Self;
 }
 
 macro_rules! cell {
@@ -43,10 +38,6 @@ macro_rules! cell {
                 }
                 masks
             };
-
-            fn low_bits(bits: u64) -> Self {
-                bits as Self
-            }
         }
     )*};
 }

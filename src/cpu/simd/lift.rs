@@ -5,10 +5,7 @@ use fearless_simd::prelude::*;
 
 use super::transpose::word_of;
 use super::word::Word;
-use crate::format::coefficient_order;
-
-/// Adding this, then flipping the same bits, turns two's complement into base -2.
-const ODD_BITS: u64 = 0xaaaa_aaaa_aaaa_aaaa;
+use crate::format::{ODD_BITS, coefficient_order};
 
 /// For each place in a block, the word that holds its coefficient beside the bit transpose.
 const fn words_by_place<const N: usize>(width: u32) -> [u8; N] {

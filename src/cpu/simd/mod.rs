@@ -29,7 +29,7 @@ use super::guard::Guard;
 use super::reference;
 use super::rows::{Source, Target};
 use crate::Result;
-use crate::codec::{BlockIndex, Codec};
+use crate::codec::{BlockIndex, Codec, Grid};
 use crate::platform::with_isa;
 
 /// Calls the instance of `$function` for a codec's level, width and block size, or evaluates `$scalar`.
@@ -157,11 +157,12 @@ pub fn encode(
     codec: &Codec,
     source: &Source,
     blocks: Range<usize>,
+    grid: Option<&Grid>,
     guard: Option<&mut Guard>,
     out: &mut BitBuffer,
 ) -> Result<()> {
-    instance!(codec, encode_groups(&codec.header, source, blocks, guard, out), else {
-        reference::encode(codec, source, blocks, guard, out)
+    instance!(codec, encode_groups(&codec.header, source, blocks, grid, guard, out), else {
+        reference::encode(codec, source, blocks, grid, guard, out)
     })
 }
 

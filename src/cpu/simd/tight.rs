@@ -12,8 +12,8 @@ use super::isa::Isa;
 use super::lift::{forward, inverse};
 use super::transpose::word_of;
 use super::word::{MOST_LANES, Mask, Word};
-use crate::cpu::tight::{Aim, ENVELOPES, Errors, LONGEST_PRUNE, ODD_BITS, PRUNED_PLANES, Search, repair, step_bits};
-use crate::format::{low_bits, ones};
+use crate::cpu::tight::{Aim, ENVELOPES, Errors, LONGEST_PRUNE, PRUNED_PLANES, Search, repair, step_bits};
+use crate::format::{ODD_BITS, low_bits, ones};
 
 /// Coefficients beyond this are too far from any of the [`ENVELOPES`] to be pruned.
 const SMALL: i8 = 63;
@@ -53,29 +53,23 @@ impl<I: Isa, W: Word, const N: usize> Tightener<I, W, N> {
         })
     }
 
-    /// Which blocks of these `cells`, whose largest magnitudes are `largest`, are left out of the stream.
-    #[inline(always)]
-    pub fn negligible(&self, cells: &[W::Vector<I>; N], largest: W::Vector<I>) -> Mask<I, W> {
-        let Aim { negligible, negligible_constant, .. } = self.aim;
-        largest.simd_le(self.constant(cells).select(self.splat(negligible_constant), self.splat(negligible)))
-    }
-
-    /// Fills `words` with coefficients for the blocks that are `coded` with `planes` planes. It
-    /// destroys their `integers`.
+    /// Fills `words` with coefficients for blocks that have `planes` planes and these largest
+    /// `magnitudes`. It destroys their `integers`, and returns the blocks that are left out of the stream.
     #[inline(never)]
     pub fn tighten(
         &mut self,
-        coded: u64,
+        magnitudes: W::Vector<I>,
         planes: W::Vector<I>,
         integers: &mut [W::Vector<I>; N],
         words: &mut [W::Vector<I>; N],
-    ) {
-        if coded == 0 {
-            return;
-        }
+    ) -> Mask<I, W> {
         self.isa.vectorize(
             #[inline(always)]
             move || {
+                let is_below_step = magnitudes.simd_le(self.splat(self.aim.below_step));
+                if is_below_step.all_true() {
+                    return is_below_step;
+                }
                 self.integers = *integers;
                 forward::<I, W, N, false>(integers, words);
                 let dropped = self.splat(W::WIDTH.into()) - planes.max(self.splat(1));
@@ -84,36 +78,33 @@ impl<I: Isa, W: Word, const N: usize> Tightener<I, W, N> {
 
                 let mut missed = 0;
                 let mut to_prune = 0;
+                let mut noise = self.splat(0);
                 for lane in 0..W::Vector::<I>::LEN {
                     let search = self.aim.search(dropped[lane].bits() as u32);
                     missed |= u64::from(largest[lane].bits() > search.limit.into()) << lane;
                     to_prune |= u64::from(search.prunes) << lane;
+                    noise[lane] = W::from_bits(search.noise.into());
                     self.searches[lane] = search;
                 }
+                let is_fixed_point = largest.simd_le(noise);
+                let is_empty = is_below_step | (magnitudes.simd_le(self.splat(self.aim.negligible)) & !is_fixed_point);
+                let coded = (!is_empty).to_bitmask();
                 for lane in ones(missed & coded) {
                     to_prune &= !(u64::from(!self.repair(lane)) << lane);
                 }
                 self.narrow_steps();
-                for lane in ones(to_prune & coded & !self.constant(&self.integers).to_bitmask()) {
+                for lane in ones(to_prune & coded & !is_fixed_point.to_bitmask()) {
                     self.prune(lane);
                 }
                 self.store(dropped, words);
+                is_empty
             },
-        );
+        )
     }
 
     #[inline(always)]
     fn splat(&self, bits: u64) -> W::Vector<I> {
         W::splat(self.isa, bits)
-    }
-
-    #[inline(always)]
-    fn constant(&self, cells: &[W::Vector<I>; N]) -> Mask<I, W> {
-        let mut differences = self.splat(0);
-        for &other in cells {
-            differences |= other ^ cells[0];
-        }
-        differences.simd_eq(self.splat(0))
     }
 
     /// Fills `steps` from `words`.

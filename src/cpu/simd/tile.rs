@@ -4,6 +4,7 @@
 use fearless_simd::prelude::*;
 
 use super::word::{MOST_LANES, Word};
+use crate::codec::Grid;
 use crate::cpu::rows::{Source, Span, Target};
 
 /// A group's blocks as if they were neighbours along x.
@@ -49,6 +50,28 @@ impl<S: Simd, W: Word, const N: usize> Tile<S, W, N> {
         for &span in spans {
             target.put(N.ilog2() as usize / 2, span, tile, Self::PITCH);
             tile = &tile[4 * span.blocks..];
+        }
+    }
+
+    #[inline(always)]
+    fn cells_mut(&mut self) -> &mut [W] {
+        &mut self.0.as_flattened_mut()[..N * Self::LANES]
+    }
+
+    #[inline(always)]
+    pub fn swap_bytes(&mut self) {
+        let simd = self.1;
+        for cells in self.cells_mut().chunks_exact_mut(Self::LANES) {
+            W::Vector::<S>::from_slice(simd, cells).swap_bytes().store_slice(cells);
+        }
+    }
+
+    #[inline(always)]
+    pub fn round(&mut self, grid: &Grid) {
+        if W::WIDTH == 32 {
+            grid.round::<u32>(bytemuck::cast_slice_mut(self.cells_mut()))
+        } else {
+            grid.round::<u64>(bytemuck::cast_slice_mut(self.cells_mut()))
         }
     }
 

@@ -1,31 +1,31 @@
 //! Tightens one block, written to be read. The vector code must match it.
 
-use super::{Aim, ENVELOPES, Errors, LONGEST_PRUNE, ODD_BITS, PRUNED_PLANES, repair, step_bits};
+use super::{Aim, ENVELOPES, Errors, LONGEST_PRUNE, PRUNED_PLANES, repair, step_bits};
 use crate::cpu::reference::from_coefficients;
-use crate::format::{Header, low_bits};
+use crate::format::{Header, ODD_BITS, low_bits};
 
-/// Whether a block's `cells` are left out of the stream, to read back as zeros.
-pub fn is_negligible(header: &Header, cells: &[u64]) -> bool {
-    Aim::new(header).is_some_and(|aim| {
-        let most = if is_constant(cells) { aim.negligible_constant } else { aim.negligible };
-        cells.iter().all(|cell| cell & low_bits(header.scalar.bits() - 1) <= most)
-    })
-}
-
-/// In a tight dataset, replaces the `coefficients` of a block's `integers`, of which the top
-/// `planes` will be written.
-pub fn tighten(header: &Header, integers: &[u64], planes: u32, coefficients: &mut [u64]) {
-    let Some(aim) = Aim::new(header) else { return };
+/// In a tight dataset, replaces the `coefficients` of a block's `integers`, of which the top `planes`
+/// will be written. Returns false if the block, with these `cells`, is left out to read back as zeros.
+pub fn tighten(header: &Header, cells: &[u64], integers: &[u64], planes: u32, coefficients: &mut [u64]) -> bool {
+    let Some(aim) = Aim::new(header) else { return true };
     let tighten = [tighten_cells::<4>, tighten_cells::<16>, tighten_cells::<64>, tighten_cells::<256>];
     let dropped = header.scalar.bits().saturating_sub(planes);
-    tighten[header.shape.rank() - 1](header, &aim, integers, dropped, coefficients);
+    let largest = cells.iter().map(|cell| cell & low_bits(header.scalar.bits() - 1)).max().unwrap_or(0);
+    if largest <= aim.below_step {
+        return false;
+    }
+    let is_fixed_point = tighten[header.shape.rank() - 1](header, &aim, integers, dropped, coefficients);
+    is_fixed_point || largest > aim.negligible
 }
 
-fn is_constant(cells: &[u64]) -> bool {
-    cells.iter().all(|&cell| cell == cells[0])
-}
-
-fn tighten_cells<const N: usize>(header: &Header, aim: &Aim, integers: &[u64], dropped: u32, coefficients: &mut [u64]) {
+/// Returns whether the block is a fixed point.
+fn tighten_cells<const N: usize>(
+    header: &Header,
+    aim: &Aim,
+    integers: &[u64],
+    dropped: u32,
+    coefficients: &mut [u64],
+) -> bool {
     let scalar = header.scalar;
     let half_step = (1u64 << dropped) / 2;
     let mut steps: [i64; N] = std::array::from_fn(|at| {
@@ -35,13 +35,15 @@ fn tighten_cells<const N: usize>(header: &Header, aim: &Aim, integers: &[u64], d
     let mut errors = errors_of(header, integers, &steps, dropped);
 
     let search = aim.search(dropped);
+    let is_fixed_point = errors.are_within(search.noise);
     let holds = errors.are_within(search.limit) || repair(&mut steps, &mut errors, search);
-    if holds && search.prunes && !is_constant(integers) {
+    if holds && search.prunes && !is_fixed_point {
         prune(header, &mut steps, &mut errors, search.limit);
     }
     for (coefficient, steps) in coefficients.iter_mut().zip(steps) {
         *coefficient = to_coefficient(header, steps << dropped);
     }
+    is_fixed_point
 }
 
 fn to_coefficient(header: &Header, value: i64) -> u64 {

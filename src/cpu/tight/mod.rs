@@ -5,8 +5,9 @@
 //! that the last plane's weight, the *step*, is 2 to 32 times as large. That leaves the encoder to
 //! choose a whole number of steps for each coefficient, such that every cell keeps the bound:
 //!
-//! 1. A block whose cells are all within the bound of zero is left empty.
-//! 2. *Round* each coefficient to the nearest step, and find the cells' errors.
+//! 1. *Round* each coefficient to the nearest step, and find the cells' errors. If there are none, the
+//!    block is a *fixed point*: it was decoded from this very code, as in a copy, and is done.
+//! 2. Any other block whose cells are all within the bound of zero is left empty.
 //! 3. [`repair`] the few blocks that miss the bound, by moving coefficients a step at a time.
 //! 4. *Prune* with the slack that is left. A coefficient has a bit in every plane from the first in
 //!    which it, or any later one, has a one. So the code's length is the area under an *envelope*
@@ -20,9 +21,6 @@
 //!           0 1 2 3 4 5 6 7 8 9
 //! ```
 //!
-//! A constant block is only rounded, so that encoding what it decodes to does not move it again. A
-//! rewrite cannot always tell that such a block is unchanged.
-//!
 //! The transform is linear, so a move changes the errors by a multiple of that coefficient's basis
 //! function, and a trial is a few vector operations ([`errors`]). All of it is done in integers, so
 //! every processor gives the same bytes.
@@ -35,14 +33,12 @@ mod block;
 mod errors;
 mod repair;
 
-pub use block::{is_negligible, tighten};
+pub use block::tighten;
 pub use errors::{Errors, step_bits};
 pub use repair::repair;
 
 use crate::format::{Header, power_of_two};
 
-/// Adding this, then flipping the same bits, turns two's complement into base -2.
-pub const ODD_BITS: u64 = 0xaaaa_aaaa_aaaa_aaaa;
 /// By rank: the most steps that pruning moves a coefficient. Longer moves almost never hold.
 pub const LONGEST_PRUNE: [i8; 4] = [2, 2, 4, 8];
 /// By rank: pruning ends when the envelope has this many planes, since few coefficients are then near it.
@@ -62,6 +58,8 @@ const INEXACT_SWEEPS: u32 = 8;
 pub struct Search {
     /// The largest error, in the units of [`Errors`].
     pub limit: u16,
+    /// The largest error that a fixed point shows, since its cells were rounded to floats.
+    pub noise: u16,
     /// The most sweeps that a repair may take; 0 for none.
     pub sweeps: u32,
     pub prunes: bool,
@@ -72,8 +70,8 @@ pub struct Search {
 pub struct Aim {
     /// The bits of the largest magnitude that an empty block may have.
     pub negligible: u64,
-    /// The same for a constant block.
-    pub negligible_constant: u64,
+    /// The bits of the largest magnitude below a step. Of such blocks, only zeros are a fixed point.
+    pub below_step: u64,
     /// The bound, in the unit of [`Errors`].
     bound: u32,
     rank: u32,
@@ -93,7 +91,7 @@ impl Aim {
         let steps = bound / power_of_two(header.params.min_exp) * f64::from(1 << (2 * rank));
         Some(Self {
             negligible,
-            negligible_constant: scalar.nearest(step).saturating_sub(1),
+            below_step: scalar.nearest(step).saturating_sub(1),
             bound: (steps * f64::from(1 << step_bits(rank))) as u32,
             rank,
             gap_bits: scalar.bits() - 2 - scalar.mantissa_digits(),
@@ -107,16 +105,18 @@ impl Aim {
         // Rounding to steps spreads the errors over a width of 2^rank steps, and no search gets a
         // block much below 3/4 of that.
         let least = 3 << (step_bits + self.rank - 2);
+        let gap_bits = (self.gap_bits + step_bits).saturating_sub(dropped);
+        // Half a gap, but never so much that a block which passes for a fixed point could miss the limit.
+        let noise = ((1 << gap_bits.min(step_bits)) / 2 + TRUNCATION) as u16;
         // The inverse transform halves twice along each axis, which is exact only for large steps.
         if dropped < 2 * self.rank {
             let sweeps = if dropped == 0 { 0 } else { INEXACT_SWEEPS };
-            return Search { limit: (least - TRUNCATION) as u16, sweeps, prunes: false };
+            return Search { limit: (least - TRUNCATION) as u16, noise, sweeps, prunes: false };
         }
         // A decoded value is rounded to a float. That cannot carry it past a limit which is a whole
         // number of the gaps between floats. Where those are too wide for that, it mostly rounds
         // back to the cell itself.
-        let gap_bits = (self.gap_bits + step_bits).saturating_sub(dropped);
         let whole_gaps = self.bound >> gap_bits << gap_bits;
-        Search { limit: (whole_gaps.max(least) - TRUNCATION) as u16, sweeps: MOST_SWEEPS, prunes: true }
+        Search { limit: (whole_gaps.max(least) - TRUNCATION) as u16, noise, sweeps: MOST_SWEEPS, prunes: true }
     }
 }

@@ -8,7 +8,8 @@
 //! A sweep that keeps no move has met a local minimum. Lowering the thresholds of the cells that
 //! are still outside gives those more weight, and so reshapes the strain until there is a way out.
 
-use super::{Errors, ODD_BITS, Search};
+use super::{Errors, Search};
+use crate::format::ODD_BITS;
 
 // As shares of the limit: how far below it a threshold starts, and what a local minimum takes from
 // it or, for a cell that is inside, gives back.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Marks, Patch, value_of};
+use super::{Ledger, Marks, Patch, value_of};
 use crate::Result;
 use crate::error::{grow, reserve};
 use crate::format::{Header, low_bits};
@@ -26,15 +26,16 @@ pub struct Exact {
     pub(super) changes: Vec<u64>,
     values: Vec<u8>,
     last: Option<u64>,
-    /// Some block is more than a declared missing value, which the stream holds too, or the
-    /// zeros of a dataset that keeps its signs, which the user knows to be ours alone.
+    /// The stream has just been given a stand-in, or has missed its tolerance. A block of nothing but
+    /// fill does not count, since the stream holds that too.
     pub(super) differs_from_stream: bool,
+    pub ledger: Ledger,
 }
 
 impl Exact {
     pub fn new(header: &Header, blocks: Range<usize>) -> Self {
-        let (marks, changes, values) = Default::default();
-        Self { header: *header, blocks, marks, changes, values, last: None, differs_from_stream: false }
+        let (marks, changes, values, ledger) = Default::default();
+        Self { header: *header, blocks, marks, changes, values, last: None, differs_from_stream: false, ledger }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -49,9 +50,9 @@ impl Exact {
             reserve(&mut self.values, size_of::<u64>())?;
             self.change(start + marks.places().next().expect("a cell to note"), value);
         }
-        if !self.differs_from_stream && !self.is_kept_zero(value) {
+        if !self.differs_from_stream {
             let is_whole = *marks == Marks::all(self.header.shape.block_cells());
-            self.differs_from_stream = !is_whole || !self.header.hints.missing().contains(&value);
+            self.differs_from_stream = !is_whole || !self.header.may_be_fill(value);
         }
         Ok(())
     }
@@ -69,7 +70,7 @@ impl Exact {
             let value = value(place);
             if self.last != Some(value) {
                 self.change(start + place, value);
-                self.differs_from_stream |= !self.is_kept_zero(value);
+                self.differs_from_stream = true;
             }
         });
         Ok(())
@@ -77,6 +78,7 @@ impl Exact {
 
     /// Notes what another trailer holds.
     pub fn note_patch(&mut self, patch: Patch) -> Result<()> {
+        let differed = self.differs_from_stream;
         match patch {
             Patch::Blocks(mut blocks, value) => {
                 let all = Marks::all(self.header.shape.block_cells());
@@ -84,30 +86,33 @@ impl Exact {
             }
             Patch::Same(block, marks, value) => self.note_same(block, &marks, value),
             Patch::Various(block, marks, values) => self.note(block, &marks, |place| values[place]),
-        }
+        }?;
+        self.differs_from_stream = differed;
+        Ok(())
     }
 
-    /// These cells, and as zeros any others in `zeros`, which has an entry for each block.
-    pub fn with_zeros(&self, zeros: &[Marks]) -> Result<Self> {
+    /// These cells, and any others in `more`, which has an entry for each block. For a block's number,
+    /// `values_of` gives the function from its places to their values.
+    pub fn with_cells<V: Fn(usize) -> u64>(self, more: &[Marks], values_of: impl Fn(usize) -> V) -> Result<Self> {
+        if more.iter().all(Marks::is_empty) {
+            return Ok(self);
+        }
         let mut both = Self::new(&self.header, self.blocks.clone());
         let mut passed = 0;
-        for (block, zeros) in self.blocks.clone().zip(zeros) {
-            let own = self.part_of(&self.marks, block);
-            if own.is_empty() {
-                if !zeros.is_empty() {
-                    both.note_same(block, zeros, 0)?;
-                }
-                continue;
-            }
-            let changes = self.part_of(&self.changes, block);
+        for (block, more) in self.blocks.clone().zip(more) {
+            let (own, changes) = (self.part_of(&self.marks, block), self.part_of(&self.changes, block));
             let mut marks = own;
-            marks.add(zeros);
-            both.note(block, &marks, |place| {
-                passed += usize::from(changes.has(place));
-                if own.has(place) { self.value(passed - 1) } else { 0 }
-            })?;
+            marks.add(more);
+            if !marks.is_empty() {
+                let value_at = values_of(block);
+                both.note(block, &marks, |place| {
+                    passed += usize::from(changes.has(place));
+                    if own.has(place) { self.value(passed - 1) } else { value_at(place) }
+                })?;
+            }
         }
-        both.differs_from_stream = self.differs_from_stream && !self.is_padding();
+        both.differs_from_stream = self.misleads();
+        both.ledger = self.ledger;
         Ok(both)
     }
 
@@ -135,11 +140,6 @@ impl Exact {
         self.last = later.last;
         self.differs_from_stream |= later.differs_from_stream;
         Ok(())
-    }
-
-    #[inline]
-    fn is_kept_zero(&self, value: u64) -> bool {
-        self.header.hints.keep_sign && value == 0
     }
 
     /// The position of a block's first bit.

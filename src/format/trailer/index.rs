@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use super::{CUT_SHORT, INCONSISTENT, Reader, open};
 use crate::Result;
 use crate::error::reserve;
-use crate::format::{Header, Packing, low_bits};
+use crate::format::{Header, Packing, low_bits, seal};
 
 /// Where a reader stands at some block. `kernels/trailer.cuh` reads the same words.
 #[repr(C)]
@@ -28,6 +28,7 @@ pub struct TrailerIndex {
     pub runs: usize,
     pub classes: usize,
     pub literals: usize,
+    pub ledger: Range<usize>,
     /// The size of the palette.
     pub listed: usize,
     pub has_literals: bool,
@@ -47,8 +48,11 @@ impl TrailerIndex {
         header.shape.blocks().div_ceil(Self::GROUP) * size_of::<Checkpoint>()
     }
 
-    /// `rest` is what follows a stream. Bytes that are no trailer are ignored.
-    pub fn build(header: &Header, rest: &[u8]) -> Result<Option<Self>> {
+    /// Looks at what follows a stream of `stream_bytes`, in a `chunk` without any seal. Bytes that are
+    /// no trailer are ignored.
+    pub fn build(header: &Header, chunk: &[u8], stream_bytes: usize) -> Result<Option<Self>> {
+        let rest = chunk.get(stream_bytes..).ok_or_else(|| header.truncated(chunk.len()))?;
+        seal::check_not_wiped(chunk, rest.len())?;
         let Some(mut body) = open(rest)? else { return Ok(None) };
         let (listed, has_literals) = (body.number()?, body.number()?);
         if listed > 15 || has_literals > 1 {
@@ -58,11 +62,13 @@ impl TrailerIndex {
         let palette = body.take(listed * header.scalar.bytes())?;
         let (runs, classes, literals) = (body.sized()?.0, body.sized()?.0, body.sized()?.0);
         let offset = |part: &[u8]| part.as_ptr().addr() - rest.as_ptr().addr();
+        let ledger = body.sized().map_or(0..0, |Reader(part)| offset(part)..offset(part) + part.len());
         let mut index = Self {
             palette: offset(palette),
             runs: offset(runs),
             classes: offset(classes),
             literals: offset(literals),
+            ledger,
             listed,
             has_literals: has_literals == 1,
             packing,

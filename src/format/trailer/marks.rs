@@ -36,6 +36,16 @@ impl Marks {
     }
 
     #[inline]
+    pub fn set(&mut self, place: usize) {
+        self.0[place / 64] |= 1 << (place % 64);
+    }
+
+    #[inline]
+    pub fn without(&self, other: &Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & !other.0[word]))
+    }
+
+    #[inline]
     pub fn add(&mut self, other: &Self) {
         self.0 = std::array::from_fn(|word| self.0[word] | other.0[word]);
     }

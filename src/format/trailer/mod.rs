@@ -8,6 +8,7 @@
 
 mod exact;
 mod index;
+mod ledger;
 mod marks;
 mod padding;
 mod palette;
@@ -16,6 +17,7 @@ mod write;
 
 pub use exact::Exact;
 pub use index::{Checkpoint, TrailerIndex};
+pub use ledger::Ledger;
 pub use marks::Marks;
 pub use read::{Patch, Trailer};
 
@@ -30,12 +32,12 @@ const CUT_SHORT: Error = Error::Trailer("is cut short");
 const INCONSISTENT: Error = Error::Trailer("does not fit the chunk");
 
 /// Wraps a trailer's content in its marks, version, length and checksum.
-pub fn seal(body: &[u8]) -> Result<Vec<u8>> {
-    seal_with(body.len(), |bytes| bytes.extend(body))
+pub fn wrap(body: &[u8]) -> Result<Vec<u8>> {
+    wrap_with(body.len(), |bytes| bytes.extend(body))
 }
 
-/// As [`seal`], for a content of `length` bytes that `append` adds.
-fn seal_with(length: usize, append: impl FnOnce(&mut Vec<u8>)) -> Result<Vec<u8>> {
+/// As [`wrap`], for a content of `length` bytes that `append` adds.
+fn wrap_with(length: usize, append: impl FnOnce(&mut Vec<u8>)) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reserve(&mut bytes, 2 * MAGIC.len() + 1 + LONGEST_NUMBER + length + size_of::<u32>())?;
     bytes.extend(MAGIC);
@@ -47,20 +49,26 @@ fn seal_with(length: usize, append: impl FnOnce(&mut Vec<u8>)) -> Result<Vec<u8>
     Ok(bytes)
 }
 
-/// Whether `rest`, which follows a stream, is a sound trailer.
-pub fn is_present(rest: &[u8]) -> Result<bool> {
-    open(rest).map(|body| body.is_some())
+/// Whether a chunk, without any seal, ends in a trailer that has exact values. Its stream is not parsed.
+pub fn has_values(chunk: &[u8]) -> Result<bool> {
+    if !chunk.ends_with(&MAGIC) {
+        return Ok(false);
+    }
+    let body = memchr::memmem::rfind_iter(chunk, &MAGIC).find_map(|start| open(&chunk[start..]).ok().flatten());
+    let mut body = body.ok_or(Error::Trailer("fails its checksum"))?;
+    // The size of the palette, and whether there are literals.
+    Ok(body.number()? > 0 || body.number()? > 0)
 }
 
 /// Whether a trailer, sound or not, could start anywhere in the last `bytes` of a chunk.
 pub fn may_be_in(bytes: &[u8]) -> bool {
-    let ends_inside_mark = (2..MAGIC.len()).any(|length| bytes.ends_with(&MAGIC[..length]));
+    let ends_inside_mark = (1..MAGIC.len()).any(|length| bytes.ends_with(&MAGIC[..length]));
     ends_inside_mark || memchr::memmem::find(bytes, &MAGIC).is_some()
 }
 
 fn open(rest: &[u8]) -> Result<Option<Reader<'_>>> {
     let head = &rest[..rest.len().min(MAGIC.len())];
-    if head.len() < 2 || !MAGIC.starts_with(head) {
+    if head.is_empty() || !MAGIC.starts_with(head) {
         return if rest.ends_with(&MAGIC) {
             Err(Error::Trailer("does not start where the stream ends"))
         } else {
@@ -70,8 +78,8 @@ fn open(rest: &[u8]) -> Result<Option<Reader<'_>>> {
     let mut reader = Reader(rest);
     let version = reader.take(MAGIC.len() + 1)?[MAGIC.len()];
     let body = reader.sized()?;
-    let sealed = &rest[..rest.len() - reader.0.len()];
-    if reader.value(4)? != crc32fast::hash(sealed).into() || reader.take(MAGIC.len())? != MAGIC {
+    let checked = &rest[..rest.len() - reader.0.len()];
+    if reader.value(4)? != crc32fast::hash(checked).into() || reader.take(MAGIC.len())? != MAGIC {
         return Err(Error::Trailer("fails its checksum"));
     }
     if version != VERSION {

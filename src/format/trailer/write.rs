@@ -1,15 +1,16 @@
 //! From the cells that were noted to a trailer's bytes.
 
 use super::palette::Palette;
-use super::{Exact, LONGEST_NUMBER, Marks, put_number, seal_with};
+use super::{Exact, LONGEST_NUMBER, Marks, put_number, wrap_with};
 use crate::Result;
 use crate::error::{grow, reserve};
 use crate::format::Packing;
 
 impl Exact {
-    /// The trailer for a whole chunk; nothing if no cell was noted.
+    /// The trailer for a whole chunk; nothing if no cell was noted, and the ledger has no entry.
     pub fn write(&self) -> Result<Vec<u8>> {
-        if self.is_empty() {
+        let ledger = &self.ledger.bytes;
+        if self.is_empty() && ledger.is_empty() {
             return Ok(Vec::new());
         }
         let width = self.header.scalar.bytes();
@@ -19,18 +20,21 @@ impl Exact {
         let mut before_runs = vec![palette.values.len() as u8, u8::from(palette.literals > 0)];
         palette.values.iter().for_each(|value| before_runs.extend(&value.to_le_bytes()[..width]));
         put_number(&mut before_runs, runs.len());
-        let [before_classes, before_literals] = [classes.bytes().len(), palette.literals * width].map(|length| {
+        let lengths = [classes.bytes().len(), palette.literals * width, ledger.len()];
+        let [before_classes, before_literals, before_ledger] = lengths.map(|length| {
             let mut bytes = Vec::new();
             put_number(&mut bytes, length);
             bytes
         });
         let parts = [&before_runs, &runs, &before_classes, classes.bytes(), &before_literals];
-        let length = parts.iter().map(|part| part.len()).sum::<usize>() + palette.literals * width;
-        seal_with(length, |bytes| {
+        let last_parts: &[&[u8]] = if ledger.is_empty() { &[] } else { &[&before_ledger, ledger] };
+        let length = parts.iter().chain(last_parts).map(|part| part.len()).sum::<usize>() + palette.literals * width;
+        wrap_with(length, |bytes| {
             parts.iter().for_each(|part| bytes.extend_from_slice(part));
             if palette.literals > 0 {
                 self.append_literals(&palette, bytes);
             }
+            last_parts.iter().for_each(|part| bytes.extend_from_slice(part));
         })
     }
 

@@ -1,60 +1,51 @@
-//! The stored chunks that the filter has decoded lately, so that a rewrite can keep their blocks.
+//! The stored form of each chunk that HDF5 may still have in its cache, for when it writes one back.
 //!
-//! To change part of a chunk, HDF5 has it decoded, changes the values in its cache, and at some
-//! later time has them encoded. It never says which chunk it means. So:
+//! To change part of a chunk, HDF5 has it decoded, changes the values in its cache, and at some later
+//! time has them encoded. The encoder needs the earlier form to keep the other cells' errors from
+//! growing. But HDF5 never says which chunk it means, nor when it drops one. So:
 //!
-//! - Decoding keeps the buffer of stored bytes that it would have freed, which costs no copy.
-//! - HDF5 holds the values where the decoder put them. When `malloc` hands out that memory again,
-//!   the chunk has left the cache, and is forgotten. Thus little more than the cache is kept.
-//! - Encoding looks for chunks with blocks like its own, by [`signatures`]. A wrong guess costs
-//!   only time, since the encoder compares the values themselves.
+//! - Decoding keeps the buffer of stored bytes that it would have freed, and notes where the values went.
+//! - Encoding [searches](search) for the chunk that its values came from.
+//! - A chunk is forgotten once the memory of its values has been put to another use: when that shows
+//!   up in another call of the filter, or the [`TAG`] after the values is gone.
 #![forbid(unsafe_code)]
 
-mod catalog;
+mod prints;
+mod search;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use catalog::Catalog;
-use rustc_hash::FxHashMap;
+use prints::Prints;
+use search::Index;
 
-use super::buffer::Malloced;
-use crate::array::View;
+use super::buffer::{Malloced, TAG};
 use crate::codec::Codec;
-use crate::cpu::{Unchanged, signatures, stored_signatures};
 use crate::format::Header;
-use crate::platform::PerProcess;
-use crate::settings::settings;
-use crate::{Result, lock};
+use crate::lock;
+use crate::platform::{PerProcess, peek};
 
-/// The chunks may take one part in this many of `H5ZFP_MEMORY`. The newest is kept in any case.
-const MEMORY_PARTS: usize = 4;
-/// About what an entry takes beside its chunk.
-const ENTRY_BYTES: usize = 384;
+/// The entries' tags are checked when they take this much, and then whenever that has doubled.
+const FIRST_SWEEP_BYTES: usize = 32 << 20;
 
 struct Entry {
     header: Header,
     chunk: Arc<Malloced>,
     /// The addresses of its values.
     values: Range<usize>,
-    /// Empty unless they were made early, and wait to go in the catalog.
-    signatures: Vec<u32>,
+    prints: Prints,
 }
 
 impl Entry {
     fn bytes(&self) -> usize {
-        ENTRY_BYTES + self.chunk.capacity() + size_of_val(&self.signatures[..])
+        size_of::<Self>() + self.chunk.bytes().len() + size_of_val(&self.prints[..])
     }
-}
 
-/// The entries that have one header.
-#[derive(Default)]
-struct Kind {
-    count: usize,
-    /// It has those below `next_to_catalog`. The others are added when an encoder wants them.
-    catalog: Catalog,
-    next_to_catalog: u64,
+    /// False if the memory of its values has lost its tag, or is gone.
+    fn may_be_cached(&self) -> bool {
+        peek(&[self.values.end], TAG.len()).is_none_or(|seen| seen.iter().eq([Some(&TAG[..])]))
+    }
 }
 
 #[derive(Default)]
@@ -64,22 +55,22 @@ struct Recent {
     /// Those numbers, by the address of the values. No two entries' values overlap.
     numbers: BTreeMap<usize, u64>,
     next_number: u64,
-    /// They count the entries below `next_to_count`. Only an encoder moves that, so reading alone looks up no kind.
-    kinds: FxHashMap<Header, Kind>,
-    next_to_count: u64,
+    index: Index,
     bytes: usize,
-    /// A chunk has been rewritten since the last was decoded, so the next will probably be too.
-    is_rewriting: bool,
+    bytes_after_sweep: usize,
 }
 
 fn recent() -> &'static Mutex<Recent> {
     static RECENT: PerProcess<Mutex<Recent>> = PerProcess::new();
-    RECENT.get(Mutex::default)
+    // A forked child has its parent's caches too.
+    RECENT.get_or_inherit(|parents| {
+        let inherited = parents.and_then(|parents| parents.try_lock().ok());
+        Mutex::new(inherited.map(|mut recent| std::mem::take(&mut *recent)).unwrap_or_default())
+    })
 }
 
 impl Recent {
     fn insert(&mut self, entry: Entry) {
-        self.forget(&entry.values);
         self.bytes += entry.bytes();
         self.numbers.insert(entry.values.start, self.next_number);
         self.entries.insert(self.next_number, entry);
@@ -87,42 +78,14 @@ impl Recent {
     }
 
     fn remove(&mut self, number: u64) {
-        let Some(entry) = self.entries.remove(&number) else { return };
+        let entry = self.entries.remove(&number).expect("each number has an entry");
         self.numbers.remove(&entry.values.start);
         self.bytes -= entry.bytes();
-        if number >= self.next_to_count {
-            return;
-        }
-        let kind = self.kinds.get_mut(&entry.header).expect("a counted entry has a kind");
-        self.bytes -= kind.catalog.remove(number);
-        kind.count -= 1;
-        if kind.count == 0 {
-            self.kinds.remove(&entry.header);
-        }
     }
 
-    /// The catalog of all entries with the codec's header, if there are any.
-    fn catalog(&mut self, codec: &Codec) -> Result<Option<&Catalog>> {
-        for (_, entry) in self.entries.range(self.next_to_count..) {
-            self.kinds.entry(entry.header).or_default().count += 1;
-        }
-        self.next_to_count = self.next_number;
-        let Some(kind) = self.kinds.get_mut(&codec.header) else { return Ok(None) };
-        for (&number, entry) in self.entries.range_mut(kind.next_to_catalog..) {
-            if entry.header == codec.header {
-                let mut signatures = std::mem::take(&mut entry.signatures);
-                self.bytes -= size_of_val(&signatures[..]);
-                if signatures.is_empty() {
-                    signatures = stored_signatures(codec, entry.chunk.bytes(), settings().threads)?;
-                }
-                self.bytes += kind.catalog.add(number, signatures)?;
-            }
-            kind.next_to_catalog = number + 1;
-        }
-        Ok(Some(&kind.catalog))
-    }
-
-    fn forget(&mut self, memory: &Range<usize>) {
+    /// Forgets the chunks whose values were in this memory.
+    fn forget(&mut self, memory: &[u8]) {
+        let memory = addresses(memory);
         while let Some((_, &number)) = self.numbers.range(..memory.end).next_back()
             && self.entries[&number].values.end > memory.start
         {
@@ -130,13 +93,14 @@ impl Recent {
         }
     }
 
-    fn keep_within_memory(&mut self) {
-        while self.bytes > settings().memory / MEMORY_PARTS
-            && self.entries.len() > 1
-            && let Some(&oldest) = self.entries.keys().next()
-        {
-            self.remove(oldest);
+    /// Forgets the chunks whose memory the program itself has taken over, which no call of the filter shows.
+    fn sweep_if_due(&mut self) {
+        if self.bytes > FIRST_SWEEP_BYTES.max(2 * self.bytes_after_sweep) {
+            let gone = self.entries.iter().filter(|(_, entry)| !entry.may_be_cached()).map(|(&number, _)| number);
+            gone.collect::<Vec<_>>().into_iter().for_each(|number| self.remove(number));
+            self.bytes_after_sweep = self.bytes;
         }
+        self.bytes_after_sweep = self.bytes_after_sweep.min(self.bytes);
     }
 }
 
@@ -144,35 +108,24 @@ fn addresses(bytes: &[u8]) -> Range<usize> {
     bytes.as_ptr().addr()..bytes.as_ptr().addr() + bytes.len()
 }
 
-fn signatures_of(codec: &Codec, values: &[u8]) -> Result<Vec<u32>> {
-    let cells = View::dense(values, codec.element(), codec.header.shape.size());
-    signatures(codec, &cells, settings().threads)
-}
-
 /// Keeps a chunk that has just been decoded into `values`, if rewriting it could move them.
 pub fn remember(codec: &Codec, chunk: Malloced, values: &[u8]) {
     if !codec.is_guarded() {
         return;
     }
+    let (header, prints) = (codec.header, prints::of(values, codec.header.scalar.bytes()));
     let mut recent = lock(recent());
-    // This spares the rewrite a decoding. Without the memory for it, the rewrite tries again.
-    let early = std::mem::take(&mut recent.is_rewriting).then(|| signatures_of(codec, values).ok());
-    let signatures = early.flatten().unwrap_or_default();
-    let entry = Entry { header: codec.header, chunk: Arc::new(chunk), values: addresses(values), signatures };
-    recent.insert(entry);
-    recent.keep_within_memory();
+    recent.forget(chunk.bytes());
+    recent.forget(values);
+    recent.insert(Entry { header, chunk: Arc::new(chunk.shrunk()), values: addresses(values), prints });
+    recent.sweep_if_due();
 }
 
-/// The chunks that seem to have some of the blocks of these `values`, which are about to be replaced by their code.
-pub fn earlier_forms(codec: &Codec, values: &[u8]) -> Result<Vec<Arc<Malloced>>> {
-    let recent = &mut *lock(recent());
-    let numbers = match recent.catalog(codec)? {
-        Some(catalog) => catalog.find(signatures_of(codec, values)?),
-        None => Vec::new(),
-    };
-    let chunks = numbers.iter().map(|number| recent.entries[number].chunk.clone());
-    let found: Vec<_> = chunks.take(Unchanged::MOST_CHUNKS).collect();
-    recent.is_rewriting = !found.is_empty();
-    recent.forget(&addresses(values));
-    Ok(found)
+/// The chunks that these `values`, which are about to be replaced by their code, may have come from.
+pub fn earlier_forms(codec: &Codec, values: &[u8]) -> Vec<Arc<Malloced>> {
+    let mut recent = lock(recent());
+    let numbers = recent.sources(&codec.header, values);
+    let found = numbers.iter().map(|number| recent.entries[number].chunk.clone()).collect();
+    recent.forget(values);
+    found
 }

@@ -3,7 +3,9 @@
 mod cores;
 
 use std::collections::HashMap;
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 pub use cores::Cores;
 use elf::ElfStream;
@@ -50,4 +52,28 @@ pub fn advise_huge_pages(start: *mut u8, bytes: usize) {
     let whole_pages = (bytes - skip) / HUGE_PAGE * HUGE_PAGE;
     // SAFETY: the advice changes no content, and fails harmlessly where it does not apply.
     unsafe { libc::madvise(start.wrapping_add(skip).cast(), whole_pages, libc::MADV_HUGEPAGE) };
+}
+
+/// Copies `each` bytes from each address into `copies`, up to the first that is not mapped, and counts the bytes.
+pub(super) fn copy_own_memory(addresses: &[usize], each: usize, copies: &mut [u8]) -> Option<usize> {
+    let to = libc::iovec { iov_base: copies.as_mut_ptr().cast(), iov_len: copies.len() };
+    let from: Vec<_> = addresses.iter().map(|&address| libc::iovec { iov_base: address as _, iov_len: each }).collect();
+    // SAFETY: the kernel writes only to `copies`, and checks the addresses that it reads.
+    let copied = unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, from.as_ptr(), from.len() as _, 0) };
+    let is_unmapped = || std::io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT);
+    usize::try_from(copied).ok().or_else(|| is_unmapped().then_some(0))
+}
+
+/// Whether the process has loaded NVIDIA's driver or runtime, or anything that nvcc has compiled,
+/// which may have the runtime linked into it.
+pub fn has_cuda_code() -> bool {
+    let has_kernels = |path: &Path| {
+        let mut file = ElfStream::<NativeEndian, _>::open_stream(std::fs::File::open(path).ok()?).ok()?;
+        file.section_header_by_name(".nvFatBinSegment").ok()?.map(drop)
+    };
+    loaded_paths().iter().any(|path| {
+        // The executable has no name among the loaded objects.
+        let path = Path::new(OsStr::from_bytes(if path.is_empty() { b"/proc/self/exe" } else { path.to_bytes() }));
+        path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libcuda")) || has_kernels(path).is_some()
+    })
 }

@@ -24,7 +24,7 @@ pub struct Hidden<I: Isa, W: Word, const N: usize> {
     /// The blocks whose marked cells all have the value in `values`.
     pub same: u64,
     pub values: W::Vector<I>,
-    /// Those that have no other cell, where that value is a declared one. They are left as they are.
+    /// Those that have no other cell, where that value is one that the stream can hold. They are left as they are.
     pub all_fill: u64,
     reals: [Floats<I, W>; N],
     scratch: [[Floats<I, W>; N]; 4],
@@ -58,7 +58,8 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
             move || {
                 let (zero, is_float) = (self.splat(0), self.header.scalar.is_float());
                 let (bits, [is_whole, is_same]) = self.find_missing(blocks, hidden);
-                let mut is_fill = zero.simd_ne(zero);
+                let is_finite = (hidden.values & W::from_bits(W::MAGNITUDE)).simd_lt(self.infinity());
+                let mut is_fill = if is_float { is_whole & is_same & is_finite } else { zero.simd_ne(zero) };
                 for &missing in self.header.hints.missing() {
                     is_fill |= is_whole & is_same & hidden.values.simd_eq(self.splat(missing));
                 }
@@ -97,7 +98,7 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
         let (is_float, declared) = (self.header.scalar.is_float(), self.header.hints.missing());
         // Integers fit if they lie from `least` to `most`, and floats if their magnitudes' bits do.
         let (compared, least, most) = match is_float {
-            true => (W::MAGNITUDE, 0, W::FLOAT.nearest(f64::INFINITY) - 1),
+            true => (W::MAGNITUDE, 0, self.ceiling - 1),
             false if self.header.hints.unsigned => (u64::MAX, 0, W::MAGNITUDE / 2),
             false => (u64::MAX, (W::MAGNITUDE / 2).wrapping_neg(), W::MAGNITUDE / 2),
         };
@@ -145,10 +146,7 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
             if hidden.same >> lane & 1 == 1 {
                 exact.note_same(first + lane, marks, hidden.values[lane].bits())?;
             } else {
-                exact.note(first + lane, marks, |place| {
-                    let cell = self.tile.cell(lane, place).bits();
-                    if self.header.big_endian { W::FLOAT.swap_bytes(cell) } else { cell }
-                })?;
+                exact.note(first + lane, marks, |place| self.tile.cell(lane, place).bits())?;
             }
         }
         Ok(())

@@ -31,12 +31,13 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
                     self.tile.load(lane, span, source);
                     lane += span.blocks;
                 }
-                self.tile.spread(&mut self.cells);
                 if self.header.big_endian {
-                    for cells in &mut self.cells {
-                        *cells = cells.swap_bytes();
-                    }
+                    self.tile.swap_bytes();
                 }
+                if let Some(grid) = self.grid {
+                    self.tile.round(grid);
+                }
+                self.tile.spread(&mut self.cells);
 
                 let is_float = self.header.scalar.is_float();
                 if is_float {
@@ -48,7 +49,7 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
                     );
                 }
                 if guarded {
-                    let unfit = if is_float { self.not_finite() } else { self.too_wide() };
+                    let unfit = if is_float { self.too_large() } else { self.too_wide() };
                     Flagged { missing: unfit | self.with_missing_values(), ruined: 0 }
                 } else if is_float && !self.header.params.is_reversible() {
                     Flagged { missing: 0, ruined: self.not_finite() | self.tiny() }
@@ -63,6 +64,12 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
     #[inline(always)]
     fn not_finite(&self) -> u64 {
         self.largest.simd_ge(self.infinity()).to_bitmask()
+    }
+
+    /// The float blocks with an infinity, a NaN or a huge fill value.
+    #[inline(always)]
+    fn too_large(&self) -> u64 {
+        self.largest.simd_ge(self.splat(self.ceiling)).to_bitmask()
     }
 
     /// The float blocks that are too small for zfp's scale factor, but not all zero.

@@ -1,6 +1,6 @@
 //! Encodes a *group* of blocks at once, one in each lane of a vector.
 //!
-//! 1. [`load`] gathers the cells, and notices the blocks that zfp cannot code as they are.
+//! 1. [`load`] gathers the cells, quantizes them if there is a grid, and notices the blocks that zfp cannot code as they are.
 //! 2. [`hide`] replaces their missing cells by stand-ins.
 //! 3. [`transform`] makes their coefficients, which in a tight dataset a [`Tightener`] then changes.
 //! 4. [`check`] decodes them again where the tolerance is not certain. What to do about a block
@@ -28,6 +28,7 @@ use super::isa::Isa;
 use super::tight::Tightener;
 use super::word::{MOST_LANES, Word};
 use crate::Result;
+use crate::codec::Grid;
 use crate::cpu::bits::{BitBuffer, Bits};
 use crate::cpu::guard::Guard;
 use crate::cpu::reference::decode_block;
@@ -40,6 +41,10 @@ struct Group<'a, I: Isa, W: Word, const N: usize> {
     isa: I,
     header: &'a Header,
     tolerance: Option<f64>,
+    grid: Option<&'a Grid>,
+    /// With a guard: the bits of the least magnitude that makes a float missing.
+    ceiling: u64,
+    rounds: bool,
     tile: Tile<I, W, N>,
     cells: [W::Vector<I>; N],
     /// The cells as integers, and after a check what they decode to.
@@ -68,6 +73,7 @@ pub fn encode_groups<I: Isa, W: Word, const N: usize>(
     header: &Header,
     source: &Source,
     blocks: Range<usize>,
+    grid: Option<&Grid>,
     mut guard: Option<&mut Guard>,
     out: &mut BitBuffer,
 ) -> Result<()> {
@@ -77,6 +83,9 @@ pub fn encode_groups<I: Isa, W: Word, const N: usize>(
         isa,
         header,
         tolerance: header.tolerance(),
+        grid,
+        ceiling: guard.as_ref().map_or(0, |guard| guard.ceiling),
+        rounds: guard.as_ref().is_some_and(|guard| guard.rounds),
         tile: Tile::new(isa),
         cells: [zero; N],
         integers: [zero; N],

@@ -6,7 +6,7 @@ use super::Group;
 use crate::cpu::simd::isa::Isa;
 use crate::cpu::simd::lift::{flip_negative, forward};
 use crate::cpu::simd::word::Word;
-use crate::format::Header;
+use crate::format::{Header, ODD_BITS};
 
 impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
     /// Works out heads and coefficients. Returns those of the `unchecked` blocks that may miss
@@ -27,12 +27,14 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
                     forward::<I, W, N, true>(&mut self.integers, &mut self.words);
                 } else if let Some(tightener) = &mut self.tightener {
                     let zero = W::splat(self.isa, 0);
-                    let is_empty = tightener.negligible(&self.cells, self.largest);
+                    let is_empty = tightener.tighten(self.largest, self.planes, &mut self.integers, &mut self.words);
                     self.exponents = is_empty.select(zero, self.exponents);
                     self.planes = is_empty.select(zero, self.planes);
-                    tightener.tighten((!is_empty).to_bitmask(), self.planes, &mut self.integers, &mut self.words);
                 } else {
                     forward::<I, W, N, false>(&mut self.integers, &mut self.words);
+                    if self.rounds {
+                        self.round();
+                    }
                 }
                 if params.is_reversible() || !scalar.is_float() {
                     self.used = self.splat(0);
@@ -43,6 +45,18 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
                 if unchecked == 0 { 0 } else { self.doubtful(unchecked) }
             },
         )
+    }
+
+    /// Shifts the coefficients so that cutting their planes off rounds them, as the reference's `round` explains.
+    #[inline(always)]
+    fn round(&mut self) {
+        let odd_bits = self.splat(ODD_BITS);
+        let dropped = self.splat(W::WIDTH.into()) - self.planes.max(self.splat(1));
+        let dropped_planes = !(!self.splat(0) << dropped);
+        let middle = ((dropped_planes ^ odd_bits) - odd_bits) >> 1;
+        for word in &mut self.words {
+            *word = ((*word ^ odd_bits) + middle) ^ odd_bits;
+        }
     }
 
     /// Turns floats into integers that leave two high bits free for the transform.

@@ -51,7 +51,7 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
                                 // There is a fill code only with a guard, and then no block is ruined.
                                 out.lend(|out| match fill_code {
                                     Some(code) => out.append(code),
-                                    None => encode_block(self.header, false, &self.cells_of(lane), out),
+                                    None => encode_block(self.header, None, &self.cells_of(lane), out),
                                 });
                                 continue;
                             }

@@ -1,0 +1,112 @@
+//! Finds the remembered chunks that a buffer of values may have come from.
+//!
+//! A wrong answer costs only time, since the encoder compares the values themselves. A missing one
+//! would let their errors add up, so there are three ways to be found:
+//!
+//! 1. When HDF5 *evicts* a chunk, the encoder gets the very buffer that the decoder made.
+//! 2. When it only *flushes* one, the encoder gets a copy, and the decoder's buffer has the same bytes.
+//!    The buffers that are looked at are those that share a print with the copy, and then the newest.
+//! 3. A chunk that has been read from one dataset and written to another shares most of its prints.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use super::prints::{self, Holders, Prints};
+use super::{Entry, Recent};
+use crate::format::Header;
+use crate::platform::peek;
+
+/// One buffer that shares no print is looked at for so many bytes of values, which costs a fifth of encoding them,
+const BYTES_PER_LOOK: usize = 1024;
+/// and never fewer than these.
+const LEAST_LOOKS: usize = 16;
+/// A first look takes so many bytes of a buffer, from so many buffers at once.
+const GLANCE_BYTES: usize = 64;
+const GLANCES: usize = 16;
+/// The bytes that a full comparison takes at a time.
+const PIECE_BYTES: usize = 16 << 10;
+
+/// The entries by their headers and by their prints. It is filled only when an encoder needs it, so
+/// that a program which only reads pays nothing. Entries that are gone stay listed until it is rebuilt.
+#[derive(Default)]
+pub struct Index {
+    holders: Holders,
+    listed: usize,
+    next_number: u64,
+}
+
+impl Recent {
+    /// The numbers of the entries that `values` may have come from.
+    pub(super) fn sources(&mut self, header: &Header, values: &[u8]) -> Vec<u64> {
+        self.update_index();
+        let is_alike = |number: &u64| self.entries.get(number).is_some_and(|entry| entry.header == *header);
+        let mut newest = self.index.holders.of(header).iter().rev().copied().filter(is_alike).peekable();
+        if newest.peek().is_none() {
+            return Vec::new();
+        }
+        let prints = prints::of(values, header.scalar.bytes());
+        let mut sharers = self.sharers(&prints);
+        sharers.retain(|(number, _)| is_alike(number));
+
+        let is_cached = |number: &u64| self.entries[number].may_be_cached();
+        let evicted = self.numbers.get(&values.as_ptr().addr()).copied().filter(is_alike).filter(is_cached);
+        let looks = (values.len() / BYTES_PER_LOOK).max(LEAST_LOOKS);
+        let suspects = sharers.iter().map(|&(number, _)| number).chain(newest.take(looks));
+        let flushed = self.first_twin(suspects.filter(|&number| Some(number) != evicted), values, prints[0].offset);
+        let copied = sharers.first().filter(|&&(_, shared)| flushed.is_none() && 2 * shared > prints.len());
+
+        let mut found: Vec<u64> = [flushed, evicted, copied.map(|&(number, _)| number)].into_iter().flatten().collect();
+        found.dedup();
+        found
+    }
+
+    fn update_index(&mut self) {
+        if self.index.listed > 2 * self.entries.len() {
+            self.index = Index::default();
+        }
+        for (&number, Entry { header, prints, .. }) in self.entries.range(self.index.next_number..) {
+            self.index.holders.add(header, number);
+            prints.iter().for_each(|print| self.index.holders.add(print, number));
+            self.index.listed += 1;
+        }
+        self.index.next_number = self.next_number;
+    }
+
+    /// The entries that have some of these prints, and how many. The newest of those with the most comes first.
+    fn sharers(&self, prints: &Prints) -> Vec<(u64, usize)> {
+        let mut shared = FxHashMap::<u64, usize>::default();
+        for print in prints {
+            self.index.holders.of(print).iter().for_each(|&number| *shared.entry(number).or_default() += 1);
+        }
+        let mut sharers: Vec<_> = shared.into_iter().collect();
+        sharers.sort_unstable_by_key(|&(number, shared)| Reverse((shared, number)));
+        sharers
+    }
+
+    /// The first of these entries whose buffer has the same bytes as `values`, which vary near byte `telling`.
+    fn first_twin(&self, mut numbers: impl Iterator<Item = u64>, values: &[u8], telling: usize) -> Option<u64> {
+        let telling = telling.min(values.len().saturating_sub(GLANCE_BYTES));
+        let glance = &values[telling..values.len().min(telling + GLANCE_BYTES)];
+        loop {
+            let batch: Vec<u64> = numbers.by_ref().take(GLANCES).collect();
+            let likeliest = *batch.first()?;
+            let start_of = |number: &u64| self.entries[number].values.start;
+            let addresses: Vec<usize> = batch.iter().map(|number| start_of(number) + telling).collect();
+            let Some(seen) = peek(&addresses, glance.len()) else { return Some(likeliest) };
+            let mut alike = batch.iter().zip(seen.iter()).filter(|(_, seen)| *seen == Some(glance));
+            let is_twin = |number: &u64| self.entries[number].may_be_cached() && holds(start_of(number), values);
+            if let Some((&twin, _)) = alike.find(|(number, _)| is_twin(number)) {
+                return Some(twin);
+            }
+        }
+    }
+}
+
+/// Whether the memory at `address` has these bytes.
+fn holds(address: usize, bytes: &[u8]) -> bool {
+    bytes
+        .chunks(PIECE_BYTES)
+        .zip((address..).step_by(PIECE_BYTES))
+        .all(|(piece, address)| peek(&[address], piece.len()).is_some_and(|seen| seen.iter().eq([Some(piece)])))
+}
