@@ -32,12 +32,18 @@ add_library(h5zzfp STATIC $<TARGET_OBJECTS:shim> "${core_object}")
 add_library(h5zzfp_shim STATIC $<TARGET_OBJECTS:shim>)
 add_dependencies(h5zzfp core)
 
+# The H5Dread and H5Dwrite for LD_PRELOAD. They find the plugin in their own folder.
+add_library(h5zfp_run SHARED src/capi/preload/preload.c)
+target_link_libraries(h5zfp_run PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(h5zfp_run PROPERTIES INSTALL_RPATH "$ORIGIN")
+
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(h5z_zfp-config-version.cmake COMPATIBILITY SameMajorVersion)
 configure_file(cmake/h5zzfp.pc.in h5zzfp.pc @ONLY)
 
 # lib/ holds no shared library, so that -lh5zzfp gives a program that runs without a library path, as H5Z-ZFP's does.
 install(TARGETS h5zzfp h5zzfp_shim DESTINATION lib)
+install(TARGETS h5zfp_run DESTINATION plugin)
 install(PROGRAMS "${plugin}" DESTINATION plugin)
 install(DIRECTORY include/ DESTINATION include FILES_MATCHING PATTERN "*.h")
 install(FILES cmake/h5z_zfp-config.cmake "${PROJECT_BINARY_DIR}/h5z_zfp-config-version.cmake"

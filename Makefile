@@ -43,9 +43,9 @@ NO_TESTS_CHOSEN := 5
 CLIPPY := cargo clippy --release --locked --no-default-features
 # Cargo builds zfp-rs for every test, although only a benchmark calls it.
 TEST_OPTIONS := --release --locked --config profile.release.package.zfp-rs.opt-level=0
-# The feature `hdf5` needs a second build of the library, which is quick without optimisation or kernels. Its vector
-# code would overflow the stack.
-HDF5_OPTIONS := $(TEST_OPTIONS) --package h5zfp --no-default-features --features hdf5 \
+# The feature `hdf5` needs a second build of the library, which is quicker without optimisation. Its vector code
+# would overflow the stack.
+HDF5_OPTIONS := $(TEST_OPTIONS) --package h5zfp --features hdf5 \
     $(patsubst %,--config profile.release.package.%.opt-level=0,h5zfp hdf5-metno ndarray matrixmultiply)
 ARM := scripts/cross.sh aarch64-unknown-linux-gnu
 ARM_OPTIONS := $(TEST_OPTIONS) --no-default-features --test cpu_codec --test guard --test quantize
@@ -112,6 +112,8 @@ test-rust: setup fake-cuda
 	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" H5ZFP_BACKEND=gpu cargo test $(TEST_OPTIONS) \
 	    --test gpu_codec --test engine --test compare
 	H5ZFP_SIMD=scalar cargo test $(HDF5_OPTIONS) --test metno
+	H5ZFP_SIMD=scalar LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" H5ZFP_BACKEND=gpu \
+	    cargo test $(HDF5_OPTIONS) --test metno a_reader
 	cd build && H5ZFP_SIMD=scalar cargo run $(HDF5_OPTIONS) --example wave
 
 test-python: setup fake-cuda $(CONDA_HDF5) $(CONDA_TORCH) $(CONDA_H5PY) build

@@ -83,3 +83,11 @@ def route(request, set_backend):
     route = ROUTES[request.param]
     set_backend("cpu") if route.backend == "cpu" else request.getfixturevalue("gpu")
     return route
+
+
+@pytest.fixture(params=[None, "cpu", "cuda"])
+def keep(request, route):
+    """Where a reader holds its chunks."""
+    if request.param == "cuda" and route.backend == "cpu":
+        pytest.skip("the other routes keep chunks on the GPU")
+    return request.param

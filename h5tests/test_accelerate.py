@@ -115,3 +115,26 @@ def test_it_is_off_by_default_and_can_be_undone():
     assert dict(vars(h5py.Dataset)) != before
     h5zfp.accelerate(False)
     assert dict(vars(h5py.Dataset)) == before
+
+
+def test_cells_that_h5py_leaves_alone_stay(path, direct_reads):
+    def into_fives(dataset):
+        dataset.read_direct(array := np.full(dataset.shape, 5, "f4"))
+        return array
+
+    for steps, is_direct in [(16, False), (40, True)]:
+        with h5py.File(path, "w") as file:
+            creation = files.creation_list(CHUNKS, [(files.ZFP, 0, Zfp(rate=8).filter_options)])
+            creation.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+            space = h5py.h5s.create_simple(VALUES.shape)
+            h5py.Dataset(h5py.h5d.create(file.id, b"v", h5py.h5t.NATIVE_FLOAT, space, creation))[:steps] = 1
+        plain, accelerated = both_outcomes(path, into_fives)
+        assert plain == accelerated
+        assert bool(direct_reads) == is_direct
+
+
+def test_a_read_that_is_repeated_is_left_to_the_cache(path, direct_reads):
+    with h5py.File(files.write(path, VALUES, Zfp(rate=8), CHUNKS), rdcc_nbytes=64 << 20) as file:
+        dataset = file["v"]
+        assert files.same_bits(dataset[...], dataset[...])
+    assert len(direct_reads) == 1

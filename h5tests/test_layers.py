@@ -13,8 +13,7 @@ SOURCE = process.ROOT / "src"
 # A module may use only those in later layers. Every module may use `error`.
 LAYERS = [
     "metno",
-    "reader",
-    "dataset",
+    "access",
     "hdf5",
     "chunk",
     "engine",

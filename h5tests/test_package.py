@@ -93,8 +93,8 @@ def test_programs_started_after_the_import_find_the_plugin(path):
     assert "7.25, 7.25" in process.python(code, process.program("h5dump"), path).stdout
 
 
-def test_the_package_holds_one_library():
-    assert list(process.LIBRARY.parents[1].rglob("*.so*")) == [process.LIBRARY]
+def test_the_package_holds_the_plugin_once():
+    assert set(process.LIBRARY.parents[1].rglob("*.so*")) == {process.LIBRARY, process.PRELOAD}
 
 
 def test_stats_count_chunks_and_the_bytes_of_their_values(path):

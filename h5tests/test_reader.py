@@ -9,37 +9,11 @@ from numpy import s_
 
 import h5zfp
 from h5tests.support import cuda, fields, files, stock
-from h5tests.support.routes import random_compression, random_layout, random_selection
+from h5tests.support.readers import check, crops_of, device_of
+from h5tests.support.routes import random_compression, random_layout
 from h5zfp import Reader, Zfp
 
 SHAPE, CHUNKS = (21, 30, 37), (8, 12, 16)
-
-
-@pytest.fixture(params=[None, "cpu", "cuda"])
-def keep(request, route):
-    if request.param == "cuda" and route.backend == "cpu":
-        pytest.skip("the other routes keep chunks on the GPU")
-    return request.param
-
-
-def device_of(route):
-    return "cuda" if route.on_device else None
-
-
-def crops_of(values, starts, shape):
-    return np.stack([values[tuple(map(slice, start, start + shape))] for start in np.asarray(starts)])
-
-
-def check(reader, values, route, random):
-    """Compares some slices and a batch of crops."""
-    assert (reader.shape, reader.dtype) == (values.shape, values.dtype)
-    for selection in [..., *(random_selection(random, values.shape) for _ in range(3))]:
-        found = route.values(reader.read(selection, device=device_of(route)))
-        assert files.same_bits(np.asarray(found), np.asarray(values[selection])), selection
-    shape = random.integers(1, np.add(values.shape, 1))
-    starts = random.integers(0, values.shape - shape + 1, (random.integers(1, 6), values.ndim))
-    found = route.values(reader.crops(starts, shape, device=device_of(route)))
-    assert files.same_bits(found, crops_of(values, starts, shape))
 
 
 def test_random_layouts_give_h5z_zfps_values(path, route, keep):
@@ -154,8 +128,12 @@ def test_it_is_indexed_as_a_dataset_is(path, reader):
         (lambda reader: reader[21], IndexError, "out of range for axis 0"),
         (lambda reader: reader[0, 0, 0, 0], ValueError, "4 indices"),
         (lambda reader: reader[::-1], ValueError, "step"),
-        (lambda reader: reader[[1], [2]], TypeError, "one list"),
-        (lambda reader: reader["name"], TypeError, "one list"),
+        (lambda reader: reader[[1], [30]], IndexError, "index 30 is out of range for axis 1"),
+        (lambda reader: reader[[True, False]], IndexError, "2 flags were given for axis 0"),
+        (lambda reader: reader[[[1]]], TypeError, "a list of integers"),
+        (lambda reader: reader["name"], TypeError, "a list of integers"),
+        (lambda reader: reader.crops([(20, 0, 0)], ([1, 0], 2, 2)), ValueError, "crop 0 is out of range"),
+        (lambda reader: reader.read(wait=False), ValueError, "needs a reader with keep="),
         (lambda reader: reader.read(dtype="i4"), ValueError, "cannot be read as int32"),
         (lambda reader: (reader.close(), reader[0]), ValueError, "closed"),
     ],
@@ -199,12 +177,12 @@ def test_other_datasets_go_through_h5py(path, other, route, kind):
         file.create_dataset("v", data=values.astype("S3") if kind == "strings" else values, **options)
     with h5py.File(path, driver="core" if kind == "core driver" else None) as file:
         if kind == "strings":
-            assert np.array_equal(Reader(file["v"])[3:9, 1], file["v"][3:9, 1])
+            assert np.array_equal(Reader(file["v"])[3:9, [5, 1], [2, 2, 0]], file["v"][3:9][:, [5, 1]][..., [2, 2, 0]])
             return
         reader = Reader([h5py.File(other)["v"], file["v"]])
         expected = np.concatenate([files.read(other), file["v"][...]])
         check(reader, expected, route, np.random.default_rng(0))
-    assert "through h5py" in repr(reader)
+    assert "through h5py: for /v, the dataset cannot be read directly" in repr(reader)
     with pytest.raises(ValueError, match="crop 0 is out of range"):
         reader.crops([(41, 0, 0)], (2, 2, 2))
     if kind != "core driver":

@@ -5,6 +5,7 @@ import os
 import pickle
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -173,11 +174,16 @@ def test_chunks_that_do_not_fit(request, path, values, keep):
     if keep == "cuda":
         request.getfixturevalue("gpu")
     with h5py.File(path) as file:
-        rebuild, (words, dtype) = Reader(file["v"])._source.__reduce__()
-    # The last chunk's size is the last word but one.
-    words = words[:-16] + (1 << 50).to_bytes(8, "little") + words[-8:]
+        reader, chunk = Reader(file["v"]), file["v"].id.get_chunk_info(1)
+    rebuild, (saved, *others) = reader._source.__reduce__()
+    # The saved form has each chunk's address and size.
+    saved = saved.replace(varint(chunk.byte_offset) + varint(chunk.size), varint(chunk.byte_offset) + varint(1 << 50))
     with pytest.raises(MemoryError if keep == "cpu" else h5zfp.GpuError, match=r"out of memory.* 1125\d{12} bytes"):
-        rebuild(words, dtype).keep(keep == "cuda", None, is_shown=False)
+        rebuild(saved, *others).keep(keep == "cuda", None, is_shown=False)
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number // 128)
 
 
 def test_loading_shows_progress_only_on_a_terminal(path, values):
@@ -193,11 +199,43 @@ def test_loading_shows_progress_only_on_a_terminal(path, values):
     assert process.python(code, path).stdout.split() == ["True", "False"]
 
 
-def test_a_dataset_that_is_read_often_is_listed_once_and_ends_with_its_file(path, values):
+def test_a_direct_read_follows_a_refresh(path, values):
+    dataset = h5py.File(path, locking=False)["v"]
+    for _ in range(3):
+        assert files.same_bits(h5zfp.read(dataset, 5), values[5])
+    process.python("with h5py.File(args[0], 'r+') as file: file['v'][:8] = 1", path)
+    dataset.refresh()
+    assert (h5zfp.read(dataset, 5) == 1).all()
+
+
+@pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="the system does not count the bytes that are read")
+def test_direct_reads_of_one_plane_after_another_survey_each_chunk_once(path, values, set_backend):
+    set_backend("cpu")
+    time.sleep(0.02)
     with h5py.File(path) as file:
-        dataset = file["v"]
-        for at in range(4):
-            assert h5zfp.read(dataset, (at, 5, 70)) == values[at, 5, 70]
-        assert dataset._h5zfp_memo.handle
-    with pytest.raises(ValueError, match="not open"):
-        h5zfp.read(dataset, (0, 0, 0))
+        for plane in range(3):
+            before = bytes_read()
+            assert files.same_bits(h5zfp.read(file["v"], 20 * plane), values[20 * plane])
+        assert bytes_read() - before < file["v"].id.get_storage_size() / 8
+
+
+@pytest.mark.parametrize("compression", [Zfp(reversible=True), None])
+def test_a_link_into_another_file_leads_to_the_same_dataset_again(path, other, compression):
+    with h5py.File(other, "w") as file:
+        file.create_dataset("group/real", data=np.eye(9), compression=compression)
+        file["soft"] = -np.eye(9)
+    with h5py.File(path, "w") as file:
+        file["data"], file["soft"] = h5py.ExternalLink(other, "/group/real"), h5py.SoftLink("/data")
+    with h5py.File(path) as file:
+        reader = Reader(file["soft"])
+    assert np.array_equal(pickle.loads(pickle.dumps(reader))[...], np.eye(9))
+
+
+def test_a_pickled_reader_keeps_its_hints(path):
+    code = """
+        import pickle
+        files.write(args[0], fields.smooth((40, 40)), h5zfp.Zfp(accuracy=0.25, tight=True))
+        reader = h5zfp.Reader.open(args[0], "v")
+        assert files.same_bits(pickle.loads(pickle.dumps(reader))[...], reader[...])
+    """
+    process.python(code, path, H5ZFP_ROUNDING="last")

@@ -1,6 +1,8 @@
 """Direct calls agree with HDF5's caches, with no reopening in between."""
 
 import os
+import re
+import sys
 from pathlib import Path
 
 import h5py
@@ -11,23 +13,31 @@ import h5zfp
 from h5tests.support import fields, files, process, stateful
 
 CASES = 280
-OTHER_PYTHONS = {"1.10": "/usr/bin/python3", "1.14": process.ROOT / "build" / "conda" / "bin" / "python"}
+LARGE_CASES = 7
 
 
 def test_random_mixes_of_calls(tmp_path):
     stateful.run(tmp_path, range(CASES))
 
 
-@pytest.mark.parametrize("version", OTHER_PYTHONS)
+def run_under(python, folder, *arguments, **variables):
+    (folder / "h5zfp").symlink_to(Path(h5zfp.__file__).parent)
+    folders = os.pathsep.join([str(folder), str(process.ROOT)])
+    command = [process.python_with_h5py(python), "-m", stateful.__name__, folder, *arguments]
+    return process.run(*command, PYTHONPATH=folders, **variables)
+
+
+@pytest.mark.parametrize("version", process.OTHER_PYTHONS)
 def test_random_mixes_under_debians_and_condas_h5py(tmp_path, version):
-    python = process.program(OTHER_PYTHONS[version])
-    if process.run(python, "-c", "import h5py, cffi, pytest, tqdm", status=None, PYTHONPATH=None).returncode:
-        pytest.skip(f"{python} has no h5py; `make test` sets it up")
-    (tmp_path / "h5zfp").symlink_to(Path(h5zfp.__file__).parent)
-    folders = os.pathsep.join([str(tmp_path), str(process.ROOT)])
-    done = process.run(python, "-m", stateful.__name__, tmp_path, CASES, CASES, PYTHONPATH=folders)
+    done = run_under(process.OTHER_PYTHONS[version], tmp_path, CASES, CASES)
     if not done.stdout.startswith(version):
-        pytest.skip(f"{python} passed, but with HDF5 {done.stdout.strip()}")
+        pytest.skip(f"it passed, but with HDF5 {done.stdout.strip()}")
+
+
+@pytest.mark.parametrize("python", [sys.executable, *process.OTHER_PYTHONS.values()], ids=["2", *process.OTHER_PYTHONS])
+def test_random_mixes_under_the_preloaded_library(tmp_path, python):
+    done = run_under(python, tmp_path, 0, LARGE_CASES, "large", LD_PRELOAD=process.PRELOAD, H5ZFP_LOG="info")
+    assert len(re.findall(r"totals: [1-9]\d* of \d+ calls", done.stderr)) == 2
 
 
 @pytest.fixture

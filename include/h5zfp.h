@@ -89,6 +89,8 @@ int h5zfp_get_mode(hid_t dataset, h5zfp_mode *mode);
 
 #define H5ZFP_HOST 0
 #define H5ZFP_CUDA 1
+/* As H5ZFP_CUDA. But a reader that keeps its chunks only queues the read on the array's stream, and returns. */
+#define H5ZFP_CUDA_QUEUED 2
 
 /* The caller's array. All zeros but `data` means host memory, in C order, of the dataset's own type. */
 typedef struct h5zfp_array {

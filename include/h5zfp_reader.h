@@ -17,7 +17,8 @@ extern "C" {
 
 typedef struct h5zfp_reader h5zfp_reader;
 
-/* Lists a dataset's chunks. Its filters must be ZFP alone, or ZFP and then fletcher32. */
+/* Lists a dataset's chunks. Its filters must be ZFP alone, or ZFP and then fletcher32. So must those of a virtual
+ * dataset's sources, whose mappings must be boxes. */
 int h5zfp_reader_open(hid_t dataset, h5zfp_reader **reader);
 /* Joins another dataset to the end of the first axis. Its type and its other axes must be the same. */
 int h5zfp_reader_append(h5zfp_reader *reader, hid_t dataset);
@@ -41,7 +42,7 @@ typedef struct h5zfp_reader_info {
   int rank;
   int type;            /* An H5ZFP_TYPE_*. */
   uint64_t shape[32];  /* Of all its datasets together. */
-  uint64_t chunk[32];  /* Of the first dataset. */
+  uint64_t chunk[32];  /* Of the first dataset; zeros if that is virtual. */
   int device, ordinal; /* Where the chunks are kept: H5ZFP_NOT_KEPT, H5ZFP_HOST, or H5ZFP_CUDA and which GPU. */
   uint64_t held_bytes; /* What kept chunks and block indices take. */
 } h5zfp_reader_info;

@@ -5,11 +5,11 @@
 // Much of the crate is reached only through `libh5zzfp`, which turns this feature on.
 #![cfg_attr(not(feature = "internal"), allow(dead_code, unused_imports))]
 
+mod access;
 mod array;
 mod chunk;
 mod codec;
 mod cpu;
-mod dataset;
 mod engine;
 mod error;
 mod format;
@@ -20,7 +20,6 @@ mod log;
 mod metno;
 mod platform;
 mod pool;
-mod reader;
 mod settings;
 
 pub use chunk::ChunkCodec;
@@ -41,7 +40,7 @@ pub mod internal {
             }
         )*};
     }
-    expose!(array, codec, cpu, dataset, engine, error, format, gpu, hdf5, platform, pool, reader, settings);
+    expose!(access, array, codec, cpu, engine, error, format, gpu, hdf5, platform, pool, settings);
 }
 
 /// Locks a mutex whose content stays sound if a holder panics.

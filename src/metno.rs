@@ -7,8 +7,8 @@ use hdf5_metno::sync::sync;
 use hdf5_metno::{Dataset, DatasetBuilder, Hyperslab, Selection, SliceOrIndex};
 use ndarray::{ArrayD, ArrayView2, ArrayViewD, ArrayViewMutD};
 
+use crate::access::{self, Call, Picks, RawArray, Whence};
 use crate::array::{Axis, Element, PerAxis};
-use crate::dataset::{Call, RawArray};
 use crate::engine::ShouldStop;
 use crate::error::refuse;
 use crate::error::shielded;
@@ -16,7 +16,7 @@ use crate::format::{FILTER_ID, Mode, Options, Request};
 use crate::gpu::Device;
 use crate::hdf5::{self, Api};
 use crate::platform::StandardFloats;
-use crate::{Error, Result, reader};
+use crate::{Error, Result};
 
 static API: LazyLock<Api> = LazyLock::new(|| Api::containing(hdf5_sys::h5::H5open as *const () as usize));
 
@@ -90,17 +90,18 @@ pub fn write<T: Value>(
 ///
 /// It lists the chunks once, and then needs neither HDF5 nor its lock. It outlives the file's
 /// handle, and any number of threads may share it. A read fails if the file has changed since.
-pub struct Reader(reader::Reader);
+pub struct Reader(access::Reader);
 
 impl Reader {
-    /// Lists the dataset's chunks. Its filters must be ZFP alone, or ZFP and then fletcher32.
+    /// Lists the dataset's chunks. Its filters must be ZFP alone, or ZFP and then fletcher32. So must those of
+    /// a virtual dataset's sources.
     pub fn new(dataset: &Dataset) -> Result<Self> {
-        with_opened(dataset, reader::Reader::open).map(Self)
+        with_opened(dataset, access::Reader::open).map(Self)
     }
 
     /// Joins another dataset to the end of the first axis. Its type and other axes must be the same.
     pub fn append(&mut self, dataset: &Dataset) -> Result<()> {
-        with_opened(dataset, |dataset| self.0.append(dataset))
+        with_opened(dataset, |dataset| self.0.append(dataset, &Whence::Named))
     }
 
     /// Loads the compressed chunks into the host's memory.
@@ -137,9 +138,9 @@ impl Reader {
         mut array: ArrayViewMutD<T>,
     ) -> Result<()> {
         let address = array.as_mut_ptr() as usize;
-        let (axes, array) = describe(self.shape(), selection.try_into().map_err(refused)?, address, &array.view())?;
+        let (picks, array) = describe(self.shape(), selection.try_into().map_err(refused)?, address, &array.view())?;
         // SAFETY: the array is ours alone, and `describe` has checked its shape.
-        shielded(|| unsafe { self.0.read(axes, &array, ShouldStop(None)) })
+        shielded(|| unsafe { self.0.read(&picks, array, ShouldStop(None)) })
     }
 
     /// Fills `batch[i]` with the box that starts at row `i` of `starts`.
@@ -148,10 +149,11 @@ impl Reader {
             refuse!("starts of shape {:?} do not fit a batch of shape {:?}", starts.shape(), batch.shape());
         }
         let (address, strides) = (batch.as_mut_ptr() as usize, Some(PerAxis::from_slice(batch.strides())));
-        let array = RawArray { address, element: Some(T::ELEMENT), strides, stream: None };
+        let array = RawArray::on_host(address, T::ELEMENT, strides);
+        let picks = Picks::new(batch.shape()[1..].iter().map(|&side| Axis::whole(side)).collect(), self.shape())?;
         let starts: Vec<u64> = starts.iter().copied().collect();
         // SAFETY: the batch is ours alone, and has a box of that shape for each start.
-        shielded(|| unsafe { self.0.crops(&starts, &batch.shape()[1..], &array, ShouldStop(None)) })
+        shielded(|| unsafe { self.0.crops(&starts, &picks, array, ShouldStop(None)) })
     }
 }
 
@@ -174,8 +176,8 @@ fn call<T: Value>(
     run: impl FnOnce(Call) -> Result<()>,
 ) -> Result<()> {
     with_opened(dataset, |dataset| {
-        let (axes, array) = describe(&dataset.shape, selection, address, array)?;
-        run(Call { dataset, axes, array, should_stop: ShouldStop(None) })
+        let (picks, array) = describe(&dataset.shape, selection, address, array)?;
+        run(Call { dataset, picks, array, should_stop: ShouldStop(None) })
     })
 }
 
@@ -185,7 +187,7 @@ fn describe<T: Value>(
     selection: Selection,
     address: usize,
     array: &ArrayViewD<T>,
-) -> Result<(PerAxis<Axis>, RawArray)> {
+) -> Result<(Picks, RawArray)> {
     let wanted = selection.out_shape(shape).map_err(refused)?;
     if wanted != array.shape() {
         refuse!("the array has shape {:?}, and the selection {wanted:?}", array.shape());
@@ -210,5 +212,5 @@ fn describe<T: Value>(
         axes.push(Axis { start, count, step });
         strides.push(stride);
     }
-    Ok((axes, RawArray { address, element: Some(T::ELEMENT), strides: Some(strides), stream: None }))
+    Ok((Picks::new(axes, shape)?, RawArray::on_host(address, T::ELEMENT, Some(strides))))
 }

@@ -1,6 +1,6 @@
 //! The `hdf5` feature: the filter and the direct calls on `hdf5-metno` datasets.
 
-use h5zfp::{Error, Mode, Options};
+use h5zfp::{Backend, Error, ErrorKind, Mode, Options};
 use hdf5_metno::{Dataset, File, H5Type};
 use ndarray::{Array3, ArrayD, arr2, s};
 
@@ -111,7 +111,27 @@ fn a_reader_outlives_its_file_and_serves_threads() {
         assert_eq!(batch.slice(s![1, .., .., ..]), expected.slice(s![..5, 16.., 12..]));
     };
     std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(|| check(&reader))));
+    match reader.keep_on_gpu(0) {
+        Ok(()) => assert!(reader.held_bytes() > 0),
+        Err(error) => {
+            assert_eq!(error.kind(), ErrorKind::Gpu);
+            assert_ne!(h5zfp::backend(), Backend::Gpu, "{error}");
+            // The test harness hides what `eprintln!` prints.
+            _ = std::io::Write::write_all(&mut std::io::stderr(), b"SKIPPED keeping chunks on a GPU: there is none\n");
+        }
+    }
+    check(&reader);
     reader.keep_on_host().unwrap();
     drop(path);
     check(&reader);
+}
+
+#[test]
+fn a_dataset_can_be_quantized() {
+    let file = written(|file| {
+        let options = Options::default().quantize(true);
+        let builder = h5zfp::with_zfp_options(file.new_dataset_builder(), Mode::Accuracy(0.5), options).unwrap();
+        builder.chunk((8, 9, 12)).with_data(&waves()).create("v").unwrap();
+    });
+    assert_eq!(h5zfp::read(&file.dataset("v").unwrap(), ..), Ok(waves().mapv(f32::round_ties_even).into_dyn()));
 }

@@ -1,12 +1,11 @@
 """Trains a small denoiser on random crops of a 3-D ZFP dataset, of which only the crops' blocks are decoded.
 
-The compressed chunks stay in the GPU's memory, or the host's if there is no GPU. A second thread decodes the next batch
-while the model trains on this one.
+The compressed chunks stay in the GPU's memory, or the host's if there is no GPU. On a GPU, each batch is
+queued behind the training step before it, and the host waits for neither.
 """
 
 import argparse
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import torch
@@ -21,26 +20,9 @@ def random_starts(shape: tuple[int, ...], size: int, count: int) -> torch.Tensor
 
 
 def batches(reader: h5zfp.Reader, starts: torch.Tensor, size: int, batch_size: int) -> Iterator[torch.Tensor]:
-    device = torch.device(reader.keep)
-    # A read waits for the work on its thread's current stream, so the loader gets one of its own.
-    stream = torch.cuda.Stream(device) if device.type == "cuda" else None
-
-    def load(own_starts: torch.Tensor) -> torch.Tensor:
-        with torch.cuda.stream(stream):
-            batch = torch.empty((len(own_starts), size, size, size), device=device)
-            return reader.crops(own_starts, (size,) * 3, dtype=batch.dtype, out=batch)
-
-    first, *rest = starts.split(batch_size)
-    with ThreadPoolExecutor(1) as loader:
-        loading = loader.submit(load, first)
-        for next_starts in [*rest, None]:
-            batch = loading.result()
-            if next_starts is not None:
-                loading = loader.submit(load, next_starts)
-            if stream:
-                # PyTorch must not give its memory to the loader again until the training step has used it.
-                batch.record_stream(torch.cuda.current_stream(device))
-            yield batch
+    for own_starts in starts.split(batch_size):
+        batch = torch.empty((len(own_starts), size, size, size), device=reader.keep)
+        yield reader.crops(own_starts, (size,) * 3, dtype=batch.dtype, out=batch, wait=not batch.is_cuda)
 
 
 def main() -> None:
@@ -59,13 +41,17 @@ def main() -> None:
     starts = random_starts(reader.shape, options.size, options.steps * options.batch_size)
     model = torch.nn.Conv3d(1, 1, 3, padding=1, device=device)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
-    for step, batch in enumerate(batches(reader, starts, options.size, options.batch_size)):
+    losses = []
+    for batch in batches(reader, starts, options.size, options.batch_size):
         clean = ((batch - batch.mean()) / batch.std()).unsqueeze(1)
         loss = torch.nn.functional.mse_loss(model(clean + 0.3 * torch.randn_like(clean)), clean)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        print(f"step {step} on {batch.device.type}: loss {loss.item():.4f}")
+        losses.append(loss.detach())
+    # Looking at a loss waits for the GPU.
+    for step, loss in enumerate(losses):
+        print(f"step {step} on {loss.device.type}: loss {loss.item():.4f}")
 
 
 if __name__ == "__main__":

@@ -47,4 +47,5 @@ def test_fortran_has_the_constants_of_c():
     number = r"(0x[0-9a-f]+|-?\d+)"
     in_c = set(re.findall(rf"#define (H5ZFP_\w+) \(?{number}", headers))
     in_fortran = set(re.findall(rf"(H5ZFP_\w+) = {number}", modules))
-    assert in_c - in_fortran == {("H5ZFP_HOST", "0"), ("H5ZFP_CUDA", "1"), ("H5ZFP_DAMAGED", "-6")}
+    only_in_c = {name for name, _ in in_c - in_fortran}
+    assert only_in_c == {"H5ZFP_HOST", "H5ZFP_CUDA", "H5ZFP_CUDA_QUEUED", "H5ZFP_DAMAGED"}

@@ -14,6 +14,9 @@ import h5zfp
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = Path(h5zfp._plugin.LIBRARY)
+PRELOAD = Path(h5zfp._plugin.PRELOAD)
+# By the version of their HDF5.
+OTHER_PYTHONS = {"1.10": "/usr/bin/python3", "1.14": ROOT / "build" / "conda" / "bin" / "python"}
 
 # How a snippet's h5py comes by a ZFP filter.
 _PREAMBLES = {
@@ -60,3 +63,10 @@ def needs(package):
     """A mark that skips a test unless its snippets can import `package`."""
     found = importlib.util.find_spec(package)
     return pytest.mark.skipif(not (found and found.origin), reason=f"{package} is not installed")
+
+
+def python_with_h5py(name):
+    """The path of a Python; the test is skipped unless it has h5py, and what h5zfp and the tests need."""
+    if run(program(name), "-c", "import h5py, cffi, pytest, tqdm", status=None, PYTHONPATH=None).returncode:
+        pytest.skip(f"{name} has no h5py; `make test` sets it up")
+    return program(name)

@@ -1,7 +1,7 @@
 """Random mixes of h5py's calls and ours on one open file, against a NumPy model.
 
 An exact case reopens nothing until the end, since that would hide any disagreement with HDF5's caches. It runs under
-any h5py, and from a shell:  python -m h5tests.support.stateful FOLDER FIRST_SEED CASES
+any h5py, and from a shell:  python -m h5tests.support.stateful FOLDER FIRST_SEED CASES [large]
 """
 
 import itertools
@@ -35,16 +35,18 @@ CACHES = [{}, {"rdcc_nbytes": 0}, {"rdcc_nbytes": 600, "rdcc_nslots": 3}]
 
 class Case:
     fill = FILL
+    chunk_shapes = ((8, 8), (4, 12))
+    types = ("<f4", ">f4")
 
     def __init__(self, path, seed):
         self.path, self.random, self.done = path, np.random.default_rng(seed), []
         self.index = list(INDICES)[seed % len(INDICES)]
         libver, most_chunks = INDICES[self.index]
         self.options = {"libver": libver, **self.pick(CACHES)}
-        self.chunks, self.mode = self.pick([(8, 8), (4, 12)]), self.pick(MODES)
+        self.chunks, self.mode = self.pick(self.chunk_shapes), self.pick(MODES)
         self.most = [(count or 3) * side for count, side in zip(most_chunks, self.chunks, strict=True)]
         shape = self.most if self.random.random() < 0.7 else self.random_shape()
-        self.model = np.full(shape, FILL, self.pick(["<f4", ">f4"]))
+        self.model = np.full(shape, FILL, self.pick(self.types))
         self.files = [h5py.File(path, "w", **self.options)]
         maxshape = [count and most for count, most in zip(most_chunks, self.most, strict=True)]
         dataset = self.create(maxshape)
@@ -145,17 +147,19 @@ class LossyCase(Case):
     """A dataset of any rank in accuracy mode, whose cells must stay within the tolerance of what was written."""
 
     TOLERANCE = 0.25
+    chunk_shapes = ((40,), (8, 10), (5, 4, 8), (4, 4, 6, 4))
+    types = ("<f4", ">f8")
 
     def __init__(self, path, seed):
         self.path, self.random, self.done = path, np.random.default_rng(seed), []
-        self.chunks = [(40,), (8, 10), (5, 4, 8), (4, 4, 6, 4)][seed % 4]
+        self.chunks = self.chunk_shapes[seed % len(self.chunk_shapes)]
         self.index = self.pick(["earliest", "latest"])
         self.options = {"libver": self.index, **self.pick([*CACHES, {"rdcc_nbytes": 3000}])}
         way = self.pick([{"quantize": False}, {"quantize": False}, {"tight": True}, {"quantize": True}])
         self.mode = {"accuracy": self.TOLERANCE, **way}
         self.most = [2 * side for side in self.chunks]
         self.fill = self.pick([0, 0, FILL, np.nan])
-        self.model = np.full(self.random_shape(), self.fill, self.pick(["<f4", ">f8"]))
+        self.model = np.full(self.random_shape(), self.fill, self.pick(self.types))
         self.files = [h5py.File(path, "w", **self.options)]
         self.handles = [self.create(self.most)]
 
@@ -174,11 +178,26 @@ class LossyCase(Case):
         assert np.allclose(found, expected, rtol=0, atol=self.TOLERANCE, equal_nan=True), self.story()
 
 
-def run(folder, seeds):
+class LargeCase(Case):
+    """Its chunks are large enough for the preloaded `H5Dread` and `H5Dwrite` to take."""
+
+    chunk_shapes = ((512, 512),)
+    types = ("<f4",)
+
+
+class LargeLossyCase(LossyCase):
+    chunk_shapes = ((512, 512),)
+    types = ("<f4",)
+
+    def step(self):
+        Case.step(self)
+
+
+def run(folder, seeds, kinds=(Case, LossyCase)):
     before = h5zfp.stats()
     for seed in seeds:
         try:
-            for kind in Case, LossyCase:
+            for kind in kinds:
                 kind(Path(folder, f"{seed % 2}.h5"), seed).run()
         except Exception as error:
             raise AssertionError(f"seed {seed} under HDF5 {h5py.version.hdf5_version}") from error
@@ -186,6 +205,6 @@ def run(folder, seeds):
 
 
 if __name__ == "__main__":
-    first, count = map(int, sys.argv[2:])
-    run(sys.argv[1], range(first, first + count))
+    first, count = map(int, sys.argv[2:4])
+    run(sys.argv[1], range(first, first + count), (LargeCase, LargeLossyCase) if sys.argv[4:] else (Case, LossyCase))
     print(h5py.version.hdf5_version)

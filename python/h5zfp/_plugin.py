@@ -12,6 +12,8 @@ from ._library import check, lib
 PLUGIN_PATH: str = os.path.join(os.path.dirname(os.path.abspath(__file__)), "h5zzfp")
 """The folder that holds the plugin, for `HDF5_PLUGIN_PATH`."""
 LIBRARY = os.path.join(PLUGIN_PATH, "libh5zzfp.dylib" if sys.platform == "darwin" else "libh5zzfp.so")
+PRELOAD = os.path.join(PLUGIN_PATH, "libh5zfp_run.so")
+"""The library with our `H5Dread` and `H5Dwrite`. Only Linux has it."""
 
 
 def register() -> None:

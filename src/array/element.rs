@@ -3,7 +3,7 @@
 use crate::format::{Packing, low_bits};
 
 /// A type of number in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Element {
     Float32 = 1,
     Float64,

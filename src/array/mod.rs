@@ -11,5 +11,5 @@ mod window;
 pub use copy::copy;
 pub use element::Element;
 pub use selection::{Array, PerAxis, Selection};
-pub use view::{Access, Layout, Memory, View, ViewMut};
+pub use view::{Access, Layout, Memory, Stream, View, ViewMut};
 pub use window::{Axis, Window};

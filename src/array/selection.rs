@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Access, Axis, Element, Layout, Memory, ViewMut, Window};
+use super::{Access, Axis, Element, Layout, Memory, Stream, ViewMut, Window};
 use crate::Result;
 use crate::error::{grow, refuse};
 
@@ -17,6 +17,8 @@ pub type PerAxis<T> = SmallVec<[T; 4]>;
 #[derive(Clone, Debug)]
 pub struct Array {
     pub memory: Memory,
+    /// As in [`Layout`].
+    pub stream: Option<Stream>,
     pub address: usize,
     pub element: Element,
     /// In elements. Without them the array is in C order, and packed rows start at whole bytes.
@@ -46,6 +48,7 @@ pub struct Selection<V> {
     axes: PerAxis<Axis>,
     strides: PerAxis<isize>,
     memory: Memory,
+    stream: Option<Stream>,
     element: Element,
     base: usize,
     /// In elements, from `base` to the first selected cell.
@@ -60,14 +63,14 @@ impl<V: Access> Selection<V> {
     /// The array has an element for each selected cell, which meets the terms of [`Access::new`].
     /// For writing, [`Selection::check_apart`] may stand in for their having places of their own.
     pub unsafe fn new(axes: PerAxis<Axis>, array: &Array) -> Result<Self> {
-        let Array { memory, address, element, .. } = *array;
+        let Array { memory, stream, address, element, .. } = *array;
         let strides = array.strides_for(axes.iter().map(|axis| axis.count));
         if element.packing().is_some() && strides.iter().any(|&stride| stride < 0) {
             refuse!("an array of {} cannot have negative strides", element.name());
         } else if memory != Memory::Host && !address.is_multiple_of(element.bytes()) {
             refuse!("the device array is not aligned for {}", element.name());
         }
-        Ok(Self { axes, strides, memory, element, base: address, offset: 0, access: PhantomData })
+        Ok(Self { axes, strides, memory, stream, element, base: address, offset: 0, access: PhantomData })
     }
 
     pub fn axes(&self) -> &[Axis] {
@@ -82,10 +85,6 @@ impl<V: Access> Selection<V> {
         self.element
     }
 
-    pub fn cells(&self) -> usize {
-        self.axes.iter().map(|axis| axis.count).product()
-    }
-
     /// How many pieces [`Self::cut`] gives.
     pub fn piece_count(&self, sides: &[usize]) -> usize {
         self.axes.iter().zip(sides).map(|(axis, &side)| axis.pieces(side)).product()
@@ -98,8 +97,7 @@ impl<V: Access> Selection<V> {
         let mut next: Option<PerAxis<usize>> = Some(smallvec![0; self.axes.len()]);
         std::iter::from_fn(move || {
             let numbers = next.as_mut()?;
-            let mut piece =
-                Self { axes: PerAxis::from_slice(&self.axes), strides: PerAxis::from_slice(&self.strides), ..self };
+            let mut piece = self.alias();
             for (at, axis) in piece.axes.iter_mut().enumerate() {
                 let start = axis.cell(numbers[at]);
                 let end_of_box = start - start % sides[at] + sides[at];
@@ -118,22 +116,57 @@ impl<V: Access> Selection<V> {
         })
     }
 
-    /// Cuts the selection where datasets that are joined along the first axis meet. `ends` has where
-    /// each of those ends. A piece comes with its dataset's number, and is counted from its start.
-    pub fn cut_joined(self, ends: &[usize]) -> impl Iterator<Item = (usize, Self)> {
+    /// A second selection of the same cells. The caller must leave each cell to only one of them.
+    #[inline]
+    fn alias(&self) -> Self {
+        Self { axes: PerAxis::from_slice(&self.axes), strides: PerAxis::from_slice(&self.strides), ..*self }
+    }
+
+    /// Cuts axis `at` into stretches that have these ascending `ends`. A piece comes with its stretch's number.
+    pub fn cut_along(self, at: usize, ends: &[usize]) -> impl Iterator<Item = (usize, Self)> {
         let mut taken = 0;
         std::iter::from_fn(move || {
-            let axis = self.axes[0];
-            let cell = (taken < axis.count).then(|| axis.cell(taken))?;
-            let number = ends.partition_point(|&end| end <= cell);
-            let first = number.checked_sub(1).map_or(0, |before| ends[before]);
-            let mut piece =
-                Self { axes: PerAxis::from_slice(&self.axes), strides: PerAxis::from_slice(&self.strides), ..self };
-            piece.axes[0] = Axis { start: cell - first, count: axis.within(cell..ends[number]).len(), ..axis };
-            piece.offset += taken as isize * self.strides[0];
-            taken += piece.axes[0].count;
+            let axis = self.axes[at];
+            let start = (taken < axis.count).then(|| axis.cell(taken))?;
+            let number = ends.partition_point(|&end| end <= start);
+            let mut piece = self.alias();
+            piece.axes[at] = Axis { start, count: axis.within(start..ends[number]).len(), ..axis };
+            piece.offset += taken as isize * self.strides[at];
+            taken += piece.axes[at].count;
             Some((number, piece))
         })
+    }
+
+    /// Gives the places along axis `at` to the cells of these `runs` in turn, which count from the axis's start.
+    pub fn in_runs(self, at: usize, runs: &[Axis]) -> impl Iterator<Item = Self> {
+        let mut taken = 0;
+        runs.iter().map(move |run| {
+            let mut piece = self.alias();
+            piece.axes[at] = Axis { start: self.axes[at].start + run.start, ..*run };
+            piece.offset += taken as isize * self.strides[at];
+            taken += run.count;
+            assert!(run.count > 0 && taken <= self.axes[at].count);
+            piece
+        })
+    }
+
+    /// Counts axis `at` from this cell on.
+    pub fn counted_from(mut self, at: usize, first: usize) -> Self {
+        self.axes[at].start -= first;
+        self
+    }
+
+    /// The same places, for other cells. Each of the new `axes` stands for one of ours, in their order, or has one cell.
+    pub fn moved(self, axes: impl Iterator<Item = (Axis, Option<usize>)>) -> Self {
+        let mut moved = Self { axes: PerAxis::new(), strides: PerAxis::new(), ..self };
+        let mut previous = None;
+        for (axis, own) in axes {
+            assert!(axis.count == own.map_or(1, |at| self.axes[at].count) && (own.is_none() || own > previous));
+            previous = previous.max(own);
+            moved.axes.push(axis);
+            moved.strides.push(own.map_or(0, |at| self.strides[at]));
+        }
+        moved
     }
 
     /// Takes the first axis for a list of crops, and the others for each crop's. `starts` has where
@@ -167,8 +200,8 @@ impl<V: Access> Selection<V> {
             window.0[to] = Axis { start: self.axes[from].start % sides[from], ..self.axes[from] };
             strides[to] = self.strides[from];
         }
-        let Self { memory, element, base, offset, .. } = self;
-        let layout = Layout { memory, element, swapped: false, base, offset, counts: window.counts(), strides };
+        let Self { memory, stream, element, base, offset, .. } = self;
+        let layout = Layout { memory, stream, element, swapped: false, base, offset, counts: window.counts(), strides };
         // SAFETY: the layout has cells of this selection only, which is given up here, and `cut`
         // gives each cell to one piece.
         (window, unsafe { V::new(layout) })
@@ -182,8 +215,8 @@ impl<V: Access> Selection<V> {
         grid: &[usize],
         mut visit: impl FnMut(usize, Window, V) -> Result<()>,
     ) -> Result<()> {
-        let Self { memory, element, base, offset, .. } = self;
-        let layout = Layout { offset, strides: [0; 4], ..Layout::dense(memory, base, element, [1; 4]) };
+        let Self { memory, stream, element, base, offset, .. } = self;
+        let layout = Layout { stream, offset, strides: [0; 4], ..Layout::dense(memory, base, element, [1; 4]) };
         let long_axes = sides.iter().filter(|&&side| side > 1).count();
         let mut walk = Walk { selection: &self, sides, grid, window: Window([Axis::whole(1); 4]), layout };
         walk.along(0, long_axes, 0, &mut visit)

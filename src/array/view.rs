@@ -6,6 +6,7 @@
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::num::NonZeroUsize;
 use std::ops::Deref;
 
 use super::{Element, Window};
@@ -18,10 +19,16 @@ pub enum Memory {
     Device(usize),
 }
 
+/// A caller's CUDA stream, by its handle.
+pub type Stream = NonZeroUsize;
+
 /// Where each cell of a box lies. Its axes are x first, and it has at least one cell.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub memory: Memory,
+    /// For device memory that nobody has waited for: the stream whose queued work comes before ours, and
+    /// whose later work comes after it.
+    pub stream: Option<Stream>,
     pub element: Element,
     /// Each element's bytes are in the other order than this machine's.
     pub swapped: bool,
@@ -37,7 +44,16 @@ impl Layout {
     /// Cells that follow each other with no gap, from `base` on.
     pub fn dense(memory: Memory, base: usize, element: Element, counts: [usize; 4]) -> Self {
         let [x, y, z, _] = counts.map(|count| count as isize);
-        Self { memory, element, swapped: false, base, offset: 0, counts, strides: [1, x, x * y, x * y * z] }
+        Self {
+            memory,
+            stream: None,
+            element,
+            swapped: false,
+            base,
+            offset: 0,
+            counts,
+            strides: [1, x, x * y, x * y * z],
+        }
     }
 
     /// As [`Self::dense`], at the start of a host buffer that must be long enough.
@@ -80,7 +96,7 @@ pub trait Access: Deref<Target = Layout> {
     /// # Safety
     /// For the view's lifetime, each cell may be read (for a [`View`]), or has a place of its own
     /// that nothing else uses (for a [`ViewMut`]). On a device, cells are aligned, and no queued
-    /// work conflicts with that. Packed cells may share their bytes with other views.
+    /// work conflicts with that, but on the layout's live `stream`. Packed cells may share their bytes with other views.
     unsafe fn new(layout: Layout) -> Self;
 }
 

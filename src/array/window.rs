@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::format::Shape;
 
 /// `count` cells, `step` apart, from `start`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Axis {
     pub start: usize,
     pub count: usize,

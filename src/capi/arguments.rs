@@ -5,15 +5,17 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use h5zfp::internal::array::{Axis, Element, PerAxis};
-use h5zfp::internal::dataset::RawArray;
+use h5zfp::internal::access::{Picks, RawArray};
+use h5zfp::internal::array::{Axis, Element, PerAxis, Stream};
+use h5zfp::internal::gpu::DEFAULT_STREAM;
 use h5zfp::{Error, Result};
 
 use crate::required;
 
 const OWN_TYPE: c_int = 0;
-pub(crate) const HOST: c_int = 0;
-pub(crate) const CUDA: c_int = 1;
+pub const H5ZFP_HOST: c_int = 0;
+pub const H5ZFP_CUDA: c_int = 1;
+pub const H5ZFP_CUDA_QUEUED: c_int = 2;
 /// Asking Python whether to stop takes its lock, which a busy thread keeps for 5 ms.
 const MILLISECONDS_BETWEEN_QUESTIONS: u64 = 50;
 
@@ -32,7 +34,7 @@ impl h5zfp_array {
     /// `strides` is null or has `rank` entries.
     pub(crate) unsafe fn raw(&self, rank: usize) -> Result<RawArray> {
         let element = element_numbered(self.r#type);
-        if (element.is_none() && self.r#type != OWN_TYPE) || ![HOST, CUDA].contains(&self.device) {
+        if (element.is_none() && self.r#type != OWN_TYPE) || !(H5ZFP_HOST..=H5ZFP_CUDA_QUEUED).contains(&self.device) {
             let cause = format!("the array's type, {}, or its device, {}, is unknown", self.r#type, self.device);
             return Err(Error::Refused(cause));
         }
@@ -42,7 +44,8 @@ impl h5zfp_array {
             address: self.data as usize,
             element,
             strides: strides.map(|strides| strides.iter().map(|&stride| stride as isize).collect()),
-            stream: (self.device == CUDA).then_some(self.stream as usize),
+            stream: (self.device != H5ZFP_HOST).then(|| Stream::new(self.stream.addr()).unwrap_or(DEFAULT_STREAM)),
+            is_queued: self.device == H5ZFP_CUDA_QUEUED,
         })
     }
 }
@@ -68,13 +71,30 @@ pub unsafe fn list<'a, T>(start: *const T, count: usize, name: &str) -> Result<&
     if count == 0 { Ok(&[]) } else { required(unsafe { optional(start, count) }, name) }
 }
 
-/// A selection of a dataset of this `shape`. Null lists mean zeros, ones, and all that remains.
-///
-/// # Safety
-/// Each list is null or has an entry for each axis.
-pub unsafe fn axes(shape: &[usize], lists: [*const u64; 3]) -> PerAxis<Axis> {
-    // SAFETY: the caller vouches for the lists.
-    let [starts, steps, counts] = lists.map(|list| unsafe { optional(list, shape.len()) });
+/// The cells that a caller picks. Null for the starts, steps or counts means zeros, ones, and all that remains.
+pub struct RawPicks {
+    pub slices: [*const u64; 3],
+    /// For each axis: null, or as many cells as its count, which take the place of its slice.
+    pub lists: *const *const u64,
+}
+
+impl RawPicks {
+    /// For a dataset of this `shape`.
+    ///
+    /// # Safety
+    /// Each pointer is null or has an entry for each axis, and each list has its count of cells.
+    pub unsafe fn checked(&self, shape: &[usize]) -> Result<Picks> {
+        // SAFETY: the caller vouches for the entries and the lists.
+        unsafe {
+            let axes = axes(shape, self.slices.map(|numbers| optional(numbers, shape.len())));
+            let lists = optional(self.lists, shape.len()).unwrap_or_default().iter().zip(&axes);
+            let lists: PerAxis<_> = lists.map(|(&cells, axis)| optional(cells, axis.count)).collect();
+            Picks::with_lists(axes, &lists, shape)
+        }
+    }
+}
+
+fn axes(shape: &[usize], [starts, steps, counts]: [Option<&[u64]>; 3]) -> PerAxis<Axis> {
     let axis = |(at, &size): (usize, &usize)| {
         let entry = |list: Option<&[u64]>| list.map(|list| list[at] as usize);
         let start = entry(starts).unwrap_or(0);

@@ -71,26 +71,31 @@ pub unsafe extern "C" fn h5zfp_encode_chunk(
         let (chunk, chunk_bytes) = (required(chunk, "chunk")?, required(chunk_bytes, "chunk_bytes")?);
         // SAFETY: the caller vouches for each buffer's size.
         let encoded = unsafe { codec(cd_nelmts, cd_values)?.encode(list(values.cast(), value_bytes, "values")?) }?;
-        // SAFETY: the new memory is checked, and has the size of what is copied into it.
-        unsafe {
-            let copy = libc::malloc(encoded.len());
-            if copy.is_null() {
-                return Err(Error::Memory(encoded.len()));
-            }
-            copy.copy_from_nonoverlapping(encoded.as_ptr().cast(), encoded.len());
-            *chunk = copy;
-        }
-        *chunk_bytes = encoded.len();
-        Ok(())
+        hand_over(&encoded, chunk, chunk_bytes)
     })
+}
+
+/// Gives the caller a copy of some bytes, which `h5zfp_free_chunk` releases, and their count.
+pub(crate) fn hand_over(bytes: &[u8], start: &mut *mut c_void, count: &mut usize) -> Result<()> {
+    // SAFETY: the new memory is checked, and has the size of what is copied into it.
+    unsafe {
+        let copy = libc::malloc(bytes.len());
+        if copy.is_null() {
+            return Err(Error::Memory(bytes.len()));
+        }
+        copy.copy_from_nonoverlapping(bytes.as_ptr().cast(), bytes.len());
+        *start = copy;
+    }
+    *count = bytes.len();
+    Ok(())
 }
 
 /// Releases a chunk.
 ///
 /// # Safety
-/// It is null or comes from `h5zfp_encode_chunk`, and is released once.
+/// It is null or comes from this library, and is released once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn h5zfp_free_chunk(chunk: *mut c_void) {
-    // SAFETY: `h5zfp_encode_chunk` took it from `malloc`.
+    // SAFETY: `hand_over` took it from `malloc`.
     unsafe { libc::free(chunk) }
 }

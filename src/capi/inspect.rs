@@ -9,6 +9,7 @@ use h5zfp::internal::gpu::Device;
 use h5zfp::internal::hdf5::Dataset;
 use h5zfp::internal::settings::settings;
 
+use crate::arguments::element_numbered;
 use crate::binding::h5zfp_hdf5;
 use crate::{required, status_of};
 
@@ -21,9 +22,14 @@ pub struct h5zfp_processor {
 
 impl h5zfp_processor {
     fn new(name: &str, number: usize) -> Self {
-        let bytes = &name.as_bytes()[..name.len().min(255)];
-        Self { name: std::array::from_fn(|at| bytes.get(at).map_or(0, |&byte| byte as c_char)), number }
+        Self { name: terminated(name), number }
     }
+}
+
+/// As much of a text as fits before a terminator.
+fn terminated<const ROOM: usize>(text: &str) -> [c_char; ROOM] {
+    let bytes = &text.as_bytes()[..text.len().min(ROOM - 1)];
+    std::array::from_fn(|at| bytes.get(at).map_or(0, |&byte| byte as c_char))
 }
 
 /// Gets what the CPU codec runs on.
@@ -107,4 +113,18 @@ pub unsafe extern "C" fn h5zfp_list_chunks_in(
         *required(count, "count")? = stored.len();
         Ok(())
     })
+}
+
+/// An `H5ZFP_TYPE_*`.
+#[repr(C)]
+pub struct h5zfp_type {
+    pub name: [c_char; 16],
+    pub bits: u32,
+}
+
+/// Describes the type with this number, and says whether there is one. They are numbered from 1.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_get_type(number: c_int, r#type: &mut h5zfp_type) -> bool {
+    let described = element_numbered(number).map(|it| h5zfp_type { name: terminated(it.name()), bits: it.bits() });
+    described.map(|described| *r#type = described).is_some()
 }

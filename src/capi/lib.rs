@@ -6,6 +6,7 @@ mod chunk;
 mod compare;
 mod direct;
 mod inspect;
+mod intercept;
 mod linked;
 mod memory;
 mod plugin;

@@ -105,7 +105,8 @@ impl Decoding<'_> {
         (std::ptr::eq(self.storage, other.storage) || self.storage == other.storage)
             && is_same_source
             && (0..4).all(is_same_along)
-            && (self.into.memory, self.into.element) == (other.into.memory, other.into.element)
+            && (self.into.memory, self.into.stream) == (other.into.memory, other.into.stream)
+            && self.into.element == other.into.element
             && (has_own_address || self.into.base == other.into.base)
     }
 

@@ -14,20 +14,24 @@ use crate::{Error, Result};
 /// Reading this many bytes that are not needed costs less than another system call.
 const GAP_BYTES: usize = 2048;
 
-/// A file that is open, or can be opened again.
-pub trait Lend: Sync {
-    fn lend(&self, read: &mut dyn FnMut(&File) -> Result<()>) -> Result<()>;
+/// Fills a buffer from an address in a file.
+pub type ReadAt<'a> = &'a dyn Fn(&mut [u8], u64) -> std::io::Result<()>;
+
+/// What a file's bytes are read from.
+pub trait Medium: Sync {
+    /// Lends `reads` a way to read. A file that is not always open is opened once for them all.
+    fn lend(&self, reads: &mut dyn FnMut(ReadAt) -> Result<()>) -> Result<()>;
 }
 
-impl Lend for File {
-    fn lend(&self, read: &mut dyn FnMut(&File) -> Result<()>) -> Result<()> {
-        read(self)
+impl Medium for File {
+    fn lend(&self, reads: &mut dyn FnMut(ReadAt) -> Result<()>) -> Result<()> {
+        reads(&|buffer, address| self.read_exact_at(buffer, address))
     }
 }
 
 pub enum Bytes<'a> {
     File {
-        file: &'a dyn Lend,
+        file: &'a dyn Medium,
         address: u64,
         length: usize,
     },
@@ -133,18 +137,21 @@ impl<'a> Stored<'a> {
         Some((start / 8) as usize..end.div_ceil(8) as usize)
     }
 
-    /// Copies the blocks that `window` touches into `buffer`, which stands for the chunk from byte
-    /// `from` on. [`Self::needed`] must have an answer.
-    pub fn copy_blocks(&self, header: &Header, window: &Window, from: usize, buffer: &mut [u8]) -> Result<()> {
+    /// The bytes that are read for the blocks that `window` touches. [`Self::needed`] must have an answer.
+    pub fn block_bytes(&self, header: &Header, window: &Window) -> impl Iterator<Item = Range<usize>> {
         let mut runs = window.block_runs(&header.shape).filter_map(|run| self.bytes_of(header, run)).peekable();
-        let merged = std::iter::from_fn(|| {
+        std::iter::from_fn(move || {
             let mut bytes = runs.next()?;
             while let Some(next) = runs.next_if(|next| next.start <= bytes.end + GAP_BYTES) {
                 bytes.end = next.end;
             }
             Some(bytes)
-        });
-        self.copy_ranges(merged, from, buffer)
+        })
+    }
+
+    /// Copies those bytes into `buffer`, which stands for the chunk from byte `from` on.
+    pub fn copy_blocks(&self, header: &Header, window: &Window, from: usize, buffer: &mut [u8]) -> Result<()> {
+        self.copy_ranges(self.block_bytes(header, window), from, buffer)
     }
 
     /// Fills `buffer` with the chunk's bytes from byte `from` on.
@@ -169,9 +176,8 @@ impl<'a> Stored<'a> {
                 ranges.for_each(|range| buffer[place(&range)].copy_from_slice(&bytes[range]));
                 Ok(())
             }
-            Bytes::File { file, address, .. } => file.lend(&mut |file| {
-                let read =
-                    |range| file.read_exact_at(&mut buffer[place(&range)], address.saturating_add(range.start as u64));
+            Bytes::File { file, address, .. } => file.lend(&mut |read_at| {
+                let read = |range| read_at(&mut buffer[place(&range)], address.saturating_add(range.start as u64));
                 let failed =
                     |error| Error::of_file(format_args!("read the chunk at byte {address} of the file"), &error);
                 ranges.try_for_each(read).map_err(failed)

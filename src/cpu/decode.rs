@@ -73,9 +73,9 @@ pub fn decode_chunk(
     header.check_length(chunk.len())?;
     let _floats = StandardFloats::enter();
     let index = survey.and_then(|survey| survey.index.as_ref());
-    let (stream, target) = (Bits(chunk), Target::new(header, window, into));
-    let wanted = window.block_range(&header.shape);
-    let wanted_end = decode_blocks(codec, stream, index, &wanted, &target, threads)?;
+    let (stream, mut target) = (Bits(chunk), Target::new(header, window, into));
+    let wanted = target.blocks();
+    let wanted_end = decode_blocks(codec, stream, index, &mut target, threads)?;
 
     // In a sealed chunk, the later blocks could tell only where a trailer starts. In others they show a cut too.
     let (blocks, after_wanted) = (header.shape.blocks(), chunk.get(wanted_end as usize / 8..).unwrap_or_default());
@@ -93,19 +93,20 @@ pub fn decode_chunk(
     let stream_bytes = end.div_ceil(8) as usize;
     let built = if survey.is_none() { TrailerIndex::build(header, chunk, stream_bytes)? } else { None };
     match survey.map_or(built.as_ref(), |survey| survey.trailer.as_deref()) {
-        Some(trailer) => apply_trailer(codec, trailer, &chunk[stream_bytes..], &target, threads),
+        Some(trailer) => apply_trailer(codec, trailer, &chunk[stream_bytes..], &mut target, threads),
         None => Ok(()),
     }
 }
 
 /// Stores the exact values of the target's blocks over those of the stream.
-fn apply_trailer(codec: &Codec, index: &TrailerIndex, rest: &[u8], target: &Target, threads: usize) -> Result<()> {
-    let (header, window) = (&codec.header, target.window());
-    let (wanted, shares) = (window.block_range(&header.shape), shares(codec.work_bytes(window, true), threads));
-    let done = pool::map(shares, threads, |share| {
+fn apply_trailer(codec: &Codec, index: &TrailerIndex, rest: &[u8], target: &mut Target, threads: usize) -> Result<()> {
+    let (header, window) = (&codec.header, &target.window());
+    let (wanted, shares) = (target.blocks(), shares(codec.work_bytes(window, true), threads));
+    let parts = target.split((0..shares).map(|share| share_of(&wanted, share, shares)));
+    let done = pool::map_each(parts, threads, |part| {
         let mut trailer = Trailer::new(header, index, rest);
-        let mut patcher = target.patcher(header);
-        runs_within(window, &header.shape, share_of(&wanted, share, shares)).try_for_each(|run| {
+        let mut patcher = part.patcher(header);
+        runs_within(window, &header.shape, part.blocks()).try_for_each(|run| {
             trailer.read(run, |patch| {
                 patcher.apply(patch);
                 Ok(())
@@ -125,16 +126,15 @@ fn runs_within(window: &Window, shape: &Shape, blocks: Range<usize>) -> impl Ite
     clipped.filter(|run| !run.is_empty())
 }
 
-/// Decodes the target's blocks, which are among `wanted`, and returns the bit at which the last ends.
+/// Decodes the target's blocks, and returns the bit at which the last ends.
 fn decode_blocks(
     codec: &Codec,
     stream: Bits,
     index: Option<&BlockIndex>,
-    wanted: &Range<usize>,
-    target: &Target,
+    target: &mut Target,
     threads: usize,
 ) -> Result<u64> {
-    let (shape, window) = (&codec.header.shape, target.window());
+    let (shape, window, wanted) = (&codec.header.shape, &target.window(), &target.blocks());
     let lacks_starts = index.is_none() && !codec.is_fixed_rate();
     // Threads share the work by an index. One alone gains little, since it would parse each block
     // twice. And an index has all the blocks, which is too dear if the last quarter is not needed.
@@ -148,18 +148,19 @@ fn decode_blocks(
     if shares == 1 {
         return Ok(simd::decode(codec, stream, start_after((0, 0)), &mut window.block_runs(shape), target));
     }
-    let mut parts = (0..shares).map(|share| share_of(wanted, share, shares)).collect();
+    let mut parts: Vec<_> = (0..shares).map(|share| share_of(wanted, share, shares)).collect();
     let mut marks = vec![(0, 0)];
     if needs_scan && threads == 2 && window.blocks() == shape.blocks() {
         parts = split_for_two(wanted);
     } else if needs_scan {
         marks = scan::marks(codec, stream, shares.min(threads), threads)?;
     }
-    let ends = pool::map_each(parts, threads, |own| {
+    let ends = pool::map_each(target.split(parts.into_iter()), threads, |part| {
+        let own = part.blocks();
         let mark = marks[marks.partition_point(|&(block, _)| block <= own.start) - 1];
         let mut runs = runs_within(window, shape, own).peekable();
         runs.peek()?;
-        Some(simd::decode(codec, stream, start_after(mark), &mut runs, target))
+        Some(simd::decode(codec, stream, start_after(mark), &mut runs, &part))
     });
     Ok(ends.into_iter().flatten().max().unwrap_or(0))
 }

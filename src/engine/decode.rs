@@ -75,8 +75,7 @@ fn decode_group(jobs: &mut [Decoding], threads: usize, scratch: &mut Scratch) ->
     Work { header, direction: Direction::Decode, bytes, threads: useful_threads, must_succeed: false }.route(run)
 }
 
-/// The GPU scans a chunk to its end, and the CPU stops at the last block that is wanted. So that
-/// damage beyond there has the same outcome on both, the CPU has the last word on damaged chunks.
+/// The CPU has the last word on damaged chunks, so that damage has the same outcome on both backends.
 fn decode_on_gpu(device: &'static Device, jobs: &mut [Decoding], threads: usize, scratch: &mut Scratch) -> Result<()> {
     match gpu::decode(device, jobs, threads) {
         Err(error) if error.kind() == ErrorKind::Damaged && jobs[0].content.memory() == Memory::Host => {}

@@ -23,10 +23,10 @@ pub use compare::compare;
 pub use decode::decode;
 pub use encode::encode;
 pub use pipeline::{Plan, ShouldStop};
-pub use stats::{Counts, Direction, Stats, stats};
+pub use stats::{Counts, Direction, Stats, count_call, stats};
 
 use crate::Result;
-use crate::array::{self, Memory, View, ViewMut};
+use crate::array::{self, Memory, Stream, View, ViewMut};
 use crate::gpu::{self, Device};
 use crate::settings::{Backend, backend};
 
@@ -43,11 +43,11 @@ pub fn copy(from: &View, to: &mut ViewMut) -> Result<()> {
     }
 }
 
-/// Finds where a caller's array is. One on a device comes with a CUDA stream, which is waited for.
+/// Finds where a caller's array is. One on a device comes with a CUDA stream, which is waited for if it `waits`.
 ///
 /// # Safety
-/// `stream` is a live CUDA stream, or one of the default streams' handles.
-pub unsafe fn memory_of(address: usize, stream: Option<usize>) -> Result<Memory> {
+/// The stream is live.
+pub unsafe fn memory_of(address: usize, stream: Option<Stream>, waits: bool) -> Result<Memory> {
     let Some(stream) = stream else {
         if backend() == Backend::Gpu {
             Device::chosen()?;
@@ -56,6 +56,6 @@ pub unsafe fn memory_of(address: usize, stream: Option<usize>) -> Result<Memory>
     };
     let device = Device::holding(address as u64)?;
     // SAFETY: the caller vouches for the stream.
-    unsafe { device.wait_for(stream) }?;
+    unsafe { if waits { device.wait_for(stream) } else { device.check_not_captured(stream) } }?;
     Ok(Memory::Device(device.ordinal))
 }

@@ -34,6 +34,28 @@ fn counters() -> &'static [[[AtomicU64; 2]; 2]; 2] {
     COUNTERS.get(Default::default)
 }
 
+/// The intercepted calls, by direction and then by whether they went direct.
+fn calls() -> &'static [[AtomicU64; 2]; 2] {
+    static CALLS: PerProcess<[[AtomicU64; 2]; 2]> = PerProcess::new();
+    CALLS.get(Default::default)
+}
+
+/// Counts a program's call of `H5Dread` or `H5Dwrite`, for the totals that are logged at exit.
+pub fn count_call(direction: Direction, is_direct: bool) {
+    static REPORT: std::sync::Once = std::sync::Once::new();
+    if settings().log >= Verbosity::Info {
+        REPORT.call_once(|| at_exit(report_calls));
+        calls()[direction as usize][usize::from(is_direct)].fetch_add(1, Relaxed);
+    }
+}
+
+extern "C" fn report_calls() {
+    for (name, counts) in ["H5Dread", "H5Dwrite"].into_iter().zip(calls()) {
+        let [left, direct] = counts.each_ref().map(|count| count.load(Relaxed));
+        log!(Info, "totals: {direct} of {} calls of {name} went direct", left + direct);
+    }
+}
+
 pub(crate) fn count(on_gpu: bool, direction: Direction, chunks: usize, bytes: usize) {
     static REPORT: std::sync::Once = std::sync::Once::new();
     if settings().log >= Verbosity::Info {

@@ -82,10 +82,11 @@ pub fn store(device: &'static Device, boxes: &mut [(View, &mut ViewMut)]) -> Res
     for (from, to) in &*boxes {
         assert!((from.element, from.swapped, from.counts) == (source.element, source.swapped, to.counts));
         assert!((to.memory, to.base, to.element) == (Memory::Device(device.ordinal), array.base, array.element));
+        assert!(to.stream == array.stream);
     }
     let room = |from: &View| from.span().len().next_multiple_of(ALIGNMENT);
     let total = boxes.iter().map(|(from, _)| room(from)).sum();
-    device.with_queue(|queue| {
+    device.with_queue_for(&array, |queue| {
         let mut free = queue.streams(total)?;
         for (from, _) in &*boxes {
             let berth = free.split_off_mut(..room(from)).expect("room for every box");

@@ -15,6 +15,7 @@ use super::driver::{
     leave_start_to_program, start,
 };
 use super::{Address, Queue};
+use crate::array::{Layout, Stream};
 use crate::error::refuse;
 use crate::log::log;
 use crate::platform::PerProcess;
@@ -25,6 +26,8 @@ use crate::{Error, Result, lock};
 const LEAST_CAPABILITY: i32 = 7;
 /// The compute mode in which any number of processes may use a GPU.
 const SHARED_MODE: i32 = sys::CUcomputemode::CU_COMPUTEMODE_DEFAULT as i32;
+/// How far a caller that never waits may run ahead of the GPU.
+const MOST_BUSY_QUEUES: usize = 16;
 
 pub struct Device {
     pub ordinal: usize,
@@ -159,32 +162,61 @@ impl Device {
         work()
     }
 
-    /// Waits for the work queued on a stream of the caller's.
+    /// Refuses a stream of the caller's that is being captured into a graph. Waiting for it would end the capture.
     ///
     /// # Safety
-    /// `stream` is a live CUDA stream, or one of the default streams' handles.
-    pub unsafe fn wait_for(&self, stream: usize) -> Result<()> {
+    /// The stream is live.
+    pub unsafe fn check_not_captured(&self, stream: Stream) -> Result<()> {
         use sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE as NOT_CAPTURED;
         self.with_context(|| {
-            let (stream, mut status) = (stream as sys::CUstream, NOT_CAPTURED);
+            let mut status = NOT_CAPTURED;
             // SAFETY: the caller vouches for the stream, and the pointer is to a live status.
-            let asked = unsafe { sys::cuStreamIsCapturing(stream, &mut status) };
-            // Waiting for such a stream would end the capture.
+            let asked = unsafe { sys::cuStreamIsCapturing(stream.get() as sys::CUstream, &mut status) };
             if status != NOT_CAPTURED || asked == sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT {
                 refuse!("the array's CUDA stream is being captured into a graph, which cannot hold a read or a write");
             }
-            // SAFETY: the caller vouches for the stream.
-            Ok(unsafe { result::stream::synchronize(stream) }?)
+            Ok(())
         })
+    }
+
+    /// Waits for the work queued on a stream of the caller's.
+    ///
+    /// # Safety
+    /// The stream is live.
+    pub unsafe fn wait_for(&self, stream: Stream) -> Result<()> {
+        // SAFETY: the caller vouches for the stream.
+        unsafe {
+            self.check_not_captured(stream)?;
+            self.with_context(|| Ok(result::stream::synchronize(stream.get() as sys::CUstream)?))
+        }
     }
 
     /// Lends `work` a stream and buffers of its own, and waits for all that it queued.
     pub fn with_queue<T>(&'static self, work: impl FnOnce(&mut Queue) -> Result<T>) -> Result<T> {
+        self.lend_queue(|queue| {
+            let result = work(queue);
+            queue.wait().and(result)
+        })
+    }
+
+    /// As [`Self::with_queue`], for work that writes these cells. If they have a stream, it waits in our place.
+    pub(super) fn with_queue_for(
+        &'static self,
+        cells: &Layout,
+        work: impl FnOnce(&mut Queue) -> Result<()>,
+    ) -> Result<()> {
+        match cells.stream {
+            // SAFETY: whoever made the view has vouched for its stream.
+            Some(stream) => self.lend_queue(|queue| unsafe { queue.within(stream, work) }),
+            None => self.with_queue(work),
+        }
+    }
+
+    fn lend_queue<T>(&'static self, work: impl FnOnce(&mut Queue) -> Result<T>) -> Result<T> {
         self.with_context(|| {
-            let idle = lock(&self.idle).pop();
-            let mut queue = idle.map_or_else(|| Queue::new(self), Ok)?;
+            let mut queue = self.take_idle().map_or_else(|| Queue::new(self), Ok)?;
+            queue.wait_if_busy()?;
             let result = work(&mut queue);
-            queue.wait()?;
             let mut idle = lock(&self.idle);
             let is_affordable = idle.iter().chain([&queue]).map(Queue::held).sum::<usize>() <= settings().memory;
             if is_affordable && !matches!(result, Err(Error::Gpu(_))) {
@@ -192,6 +224,18 @@ impl Device {
             }
             result
         })
+    }
+
+    /// The latest queue whose work is done. If too many have work left, it is the oldest of those.
+    fn take_idle(&self) -> Option<Queue> {
+        let mut idle = lock(&self.idle);
+        let oldest = (idle.len() >= MOST_BUSY_QUEUES).then_some(0);
+        idle.iter().rposition(Queue::is_done).or(oldest).map(|at| idle.remove(at))
+    }
+
+    /// Waits for the work that has been left to run.
+    pub(super) fn wait_for_busy_queues(&self) -> Result<()> {
+        self.with_context(|| lock(&self.idle).iter_mut().try_for_each(Queue::wait_if_busy))
     }
 
     /// Loads a module at its first use. The context must be current.

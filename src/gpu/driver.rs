@@ -4,7 +4,8 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use cudarc::driver::{DriverError, result};
 use once_cell::sync::OnceCell;
 
-use crate::platform::{PerProcess, generation, has_cuda_code};
+use crate::array::Stream;
+use crate::platform::{PerProcess, generation, has_cuda_code, has_cuda_driver};
 use crate::settings::{Backend, backend};
 use crate::{Error, Result};
 
@@ -18,6 +19,8 @@ struct Aligned<Bytes>(Bytes);
 pub(super) const MODULES: &[(&str, Option<i32>, &[u8])] = include!(concat!(env!("OUT_DIR"), "/modules.rs"));
 /// The CUDA version of that PTX, as 1000 major + 10 minor. An older driver cannot load it.
 const LEAST_DRIVER: i32 = include!(concat!(env!("OUT_DIR"), "/cuda_version.rs"));
+/// The handle of CUDA's legacy default stream, for which 0 stands too.
+pub const DEFAULT_STREAM: Stream = Stream::MIN;
 pub(super) const FORKED: &str = "this process was forked after CUDA had started; start workers with spawn";
 
 pub fn has_kernels() -> bool {
@@ -55,6 +58,20 @@ pub(super) fn leave_start_to_program() -> Result<()> {
         return Err(Error::Gpu("the program has CUDA code of its own, and has not started CUDA".into()));
     }
     Ok(())
+}
+
+/// Whether the host cannot touch the memory at this address, since it is a GPU's. This never starts CUDA.
+pub fn is_device_memory(address: usize) -> bool {
+    use sys::CUpointer_attribute::{CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_MEMORY_TYPE};
+    let ask = |attribute| {
+        let mut answer = 0u32;
+        // SAFETY: both attributes are integers, and the call takes any address, even before CUDA has started.
+        let status = unsafe { sys::cuPointerGetAttribute((&raw mut answer).cast(), attribute, address as u64) };
+        status.result().ok().map(|()| answer)
+    };
+    has_cuda_driver()
+        && ask(CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == Some(sys::CUmemorytype::CU_MEMORYTYPE_DEVICE as u32)
+        && ask(CU_POINTER_ATTRIBUTE_IS_MANAGED) == Some(0)
 }
 
 /// Starts CUDA if need be, and counts the devices.

@@ -30,13 +30,13 @@ pub fn decode(device: &'static Device, jobs: &mut [Decoding], threads: usize) ->
         job.check();
         assert!(job.is_like(first));
     }
-    let (codec, strides) = (first.storage.codec, first.into.strides);
+    let (codec, array) = (first.storage.codec, *first.into);
     if first.into.memory != Memory::Host && first.is_direct() {
-        return device.with_queue(|queue| {
+        return device.with_queue_for(&array, |queue| {
             let chunks = queue.stage(jobs, threads)?;
             // SAFETY: each chunk's cells are those of its job's view, which is on this device, and
             // has the window's counts and these strides. Its bytes have just been staged.
-            unsafe { queue.decode(&codec, &chunks, strides) }
+            unsafe { queue.decode(&codec, &chunks, array.strides) }
         });
     }
 
@@ -45,7 +45,7 @@ pub fn decode(device: &'static Device, jobs: &mut [Decoding], threads: usize) ->
         let (front, back) = jobs.split_at_mut(jobs.len() / 2);
         return decode(device, front, threads).and_then(|()| decode(device, back, threads));
     }
-    device.with_queue(|queue| {
+    device.with_queue_for(&array, |queue| {
         let mut chunks = queue.stage(jobs, threads)?;
         let base = queue.cells(aside.bytes)?;
         let memory = Memory::Device(device.ordinal);

@@ -1,10 +1,11 @@
-//! Device memory, and pinned host memory. The device's context must be current whenever these grow or are dropped.
+//! Device memory, and pinned host memory. Whenever these grow or are dropped, the device's context must be
+//! current, and the work that uses them must have been waited for.
 
 use cudarc::driver::sys::CUresult;
 use cudarc::driver::{DriverError, result};
 
 use super::Device;
-use super::driver::Handle;
+use super::driver::{DEFAULT_STREAM, Handle};
 use crate::{Error, Result};
 
 /// A place in device memory.
@@ -12,7 +13,8 @@ pub type Address = u64;
 
 /// Allocating stalls the whole device, so buffers grow by more than is asked.
 fn roomy(bytes: usize) -> usize {
-    (bytes + bytes / 8).next_multiple_of(4096)
+    const SMALL: usize = 1 << 20;
+    (bytes + (bytes / 8).max(bytes.min(SMALL))).next_multiple_of(4096)
 }
 
 /// Device memory that is reused.
@@ -37,7 +39,7 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         if self.capacity > 0 {
-            // SAFETY: the memory is ours, and the driver finishes the work that uses it first.
+            // SAFETY: the memory is ours, and the queue that owns it has waited.
             _ = unsafe { result::free_sync(self.address) };
         }
     }
@@ -71,7 +73,7 @@ impl Pinned {
 impl Drop for Pinned {
     fn drop(&mut self) {
         if let Some((start, _)) = &self.0 {
-            // SAFETY: the memory is ours, and the driver finishes the copies that use it first.
+            // SAFETY: the memory is ours, and the queue that owns it has waited.
             _ = unsafe { result::free_host(start.0.cast()) };
         }
     }
@@ -106,8 +108,12 @@ impl DeviceArray {
 
 impl Drop for DeviceArray {
     fn drop(&mut self) {
-        // SAFETY: the memory is ours, and the driver first finishes the work that a framework has
-        // queued. Synchronising the context ourselves would end any graph capture.
+        // Waiting for the whole context would end any graph capture. Work on a stream that does not
+        // block the default one is for its owner to finish, as DLPack has it.
+        // SAFETY: the default stream is always live.
+        _ = unsafe { self.device.wait_for(DEFAULT_STREAM) };
+        _ = self.device.wait_for_busy_queues();
+        // SAFETY: the memory is ours, and the work that may use it is done.
         _ = self.device.with_context(|| Ok(unsafe { result::free_sync(self.address) }?));
     }
 }

@@ -20,7 +20,7 @@ pub use cells::{load, store};
 pub use compare::compare;
 pub use decode::{Chunk, Rest};
 pub use device::Device;
-pub use driver::has_kernels;
+pub use driver::{DEFAULT_STREAM, has_kernels, is_device_memory};
 pub use encode::{Coded, can_encode, encode, encode_over_fill};
 pub use jobs::{decode, working_bytes};
 pub use kept::KeptChunks;

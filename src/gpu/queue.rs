@@ -9,11 +9,15 @@ use super::driver::Handle;
 use super::memory::{Buffer, Pinned};
 use super::{Address, Device};
 use crate::Result;
+use crate::array::Stream;
 
 /// The threads in a thread block, as in `kernels/basics.cuh`.
 pub(super) const THREADS: u32 = 64;
 /// A kernel finds out that a stream is cut short only after it has read a block, of at most this size, past its end.
 pub(super) const STREAM_SLACK: usize = 8192;
+
+/// A larger upload comes straight from the caller's memory, and is waited for.
+const MOST_OUTBOX_BYTES: usize = 4 << 20;
 
 /// What a queue's device buffers are for.
 #[derive(Clone, Copy)]
@@ -45,12 +49,29 @@ pub struct Queue {
     streams: Pinned,
     /// Where downloads land.
     landing: Pinned,
+    /// Where small uploads wait for the device, and how much of it those since the last wait have taken.
+    outbox: Pinned,
+    outbox_used: usize,
+    /// Orders its work with that of a caller's stream.
+    event: Handle<sys::CUevent_st>,
+    /// Work has been left to run.
+    is_busy: bool,
 }
 
 impl Queue {
     pub(super) fn new(device: &'static Device) -> Result<Self> {
         let stream = Handle(result::stream::create(result::stream::StreamKind::NonBlocking)?);
-        Ok(Self { device, stream, buffers: Default::default(), streams: Pinned::default(), landing: Pinned::default() })
+        Ok(Self {
+            device,
+            stream,
+            buffers: Default::default(),
+            streams: Pinned::default(),
+            landing: Pinned::default(),
+            outbox: Pinned::default(),
+            outbox_used: 0,
+            event: Handle(result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?),
+            is_busy: false,
+        })
     }
 
     /// The memory that it holds on the device or on the host, whichever is more.
@@ -59,16 +80,48 @@ impl Queue {
             .iter()
             .map(|buffer| buffer.capacity)
             .sum::<usize>()
-            .max(self.streams.capacity() + self.landing.capacity())
+            .max(self.streams.capacity() + self.landing.capacity() + self.outbox.capacity())
     }
 
-    pub fn wait(&self) -> Result<()> {
+    pub fn wait(&mut self) -> Result<()> {
         // SAFETY: the stream lives as long as the queue.
-        Ok(unsafe { result::stream::synchronize(self.stream.0) }?)
+        unsafe { result::stream::synchronize(self.stream.0) }?;
+        self.outbox_used = 0;
+        self.is_busy = false;
+        Ok(())
+    }
+
+    /// Whether waiting would take no time.
+    pub(super) fn is_done(&self) -> bool {
+        // SAFETY: the stream lives as long as the queue.
+        !self.is_busy || unsafe { sys::cuStreamQuery(self.stream.0) } != sys::CUresult::CUDA_ERROR_NOT_READY
+    }
+
+    pub(super) fn wait_if_busy(&mut self) -> Result<()> {
+        if self.is_busy { self.wait() } else { Ok(()) }
+    }
+
+    /// Runs `work`, and places what it queues between the earlier and the later work of a caller's stream.
+    ///
+    /// # Safety
+    /// That stream is live.
+    pub(super) unsafe fn within<T>(&mut self, stream: Stream, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (ours, theirs, event) = (self.stream.0, stream.get() as sys::CUstream, self.event.0);
+        // SAFETY: the event and our stream live as long as the queue, and the caller vouches for the other.
+        let order = |first, second| unsafe {
+            result::event::record(event, first)?;
+            result::stream::wait_event(second, event, sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT)
+        };
+        order(theirs, ours)?;
+        let result = work(self);
+        self.is_busy = true;
+        order(ours, theirs)?;
+        result
     }
 
     pub(super) fn reserve(&mut self, slot: Slot, bytes: usize) -> Result<Address> {
-        if bytes > self.buffers[slot as usize].capacity {
+        // Queued work may be using a buffer that must be replaced.
+        if (1..bytes).contains(&self.buffers[slot as usize].capacity) {
             self.wait()?;
         }
         self.buffers[slot as usize].reserve(bytes)
@@ -92,15 +145,31 @@ impl Queue {
     }
 
     pub(super) fn upload<T: NoUninit>(&mut self, slot: Slot, items: &[T]) -> Result<Address> {
-        let address = self.reserve(slot, size_of_val(items))?;
-        // SAFETY: the buffer is ours, and that long.
-        unsafe { self.upload_to(address, bytemuck::cast_slice(items)) }.map(|()| address)
+        let bytes: &[u8] = bytemuck::cast_slice(items);
+        let address = self.reserve(slot, bytes.len())?;
+        if bytes.len() > MOST_OUTBOX_BYTES {
+            // SAFETY: the buffer is ours and that long, and the bytes stay borrowed until the wait is over.
+            let queued = unsafe { self.upload_to(address, bytes) };
+            return self.wait().and(queued).map(|()| address);
+        }
+        let wanted = self.outbox_used + bytes.len();
+        if wanted > self.outbox.capacity() && self.outbox_used > 0 {
+            self.wait()?;
+            self.outbox.reserve(wanted.min(MOST_OUTBOX_BYTES))?;
+        }
+        let start = self.outbox_used;
+        self.outbox_used += bytes.len();
+        let copy = &mut self.outbox.reserve(self.outbox_used)?[start..];
+        copy.copy_from_slice(bytes);
+        let copy: *const [u8] = copy;
+        // SAFETY: the buffer is ours and that long, and this part of the outbox is left alone until the next wait.
+        unsafe { self.upload_to(address, &*copy) }.map(|()| address)
     }
 
     /// # Safety
-    /// There is room at `address`. The driver has its copy of `bytes` when this returns, unless they are pinned.
+    /// There is room at `address`, and `bytes` stay as they are until the queue has waited.
     pub unsafe fn upload_to(&self, address: Address, bytes: &[u8]) -> Result<()> {
-        // SAFETY: the caller vouches for the room, and for pinned bytes until the queue has waited.
+        // SAFETY: the caller vouches for the room and for the bytes.
         Ok(unsafe { result::memcpy_htod_async(address, bytes, self.stream.0) }?)
     }
 
@@ -151,7 +220,7 @@ impl Queue {
     }
 
     /// As [`Self::fetch`], into the caller's memory.
-    pub fn download(&self, address: Address, bytes: &mut [MaybeUninit<u8>]) -> Result<()> {
+    pub fn download(&mut self, address: Address, bytes: &mut [MaybeUninit<u8>]) -> Result<()> {
         // SAFETY: `bytes` stay borrowed until the wait is over.
         let queued = unsafe { result::memcpy_dtoh_async(bytes, address, self.stream.0) };
         self.wait().and(Ok(queued?))
@@ -186,7 +255,9 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        // SAFETY: the stream is ours, and the driver lets its work finish.
-        _ = unsafe { result::stream::destroy(self.stream.0) };
+        // The buffers are freed next, and CUDA does not promise that freeing waits for the work that uses them.
+        _ = self.wait();
+        // SAFETY: the stream and the event are ours.
+        _ = unsafe { (result::stream::destroy(self.stream.0), result::event::destroy(self.event.0)) };
     }
 }

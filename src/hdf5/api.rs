@@ -2,7 +2,9 @@
 //!
 //! We link no HDF5: a process may hold several, of any version from 1.10 on, and each must get its own ids back.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, CString, OsString, c_char, c_int, c_uint, c_void};
+use std::os::unix::ffi::OsStringExt;
+use std::ptr::null_mut;
 
 use crate::platform::Library;
 use crate::{Error, Result};
@@ -56,12 +58,15 @@ functions! {
     H5get_libversion(*mut c_uint, *mut c_uint, *mut c_uint) -> c_int;
     H5Dchunk_iter(Hid, Hid, ChunkVisitor, *mut c_void) -> c_int;
     H5Dflush(Hid) -> c_int;
+    H5Dget_access_plist(Hid) -> Hid;
     H5Dget_chunk_index_type(Hid, *mut c_int) -> c_int;
     H5Dget_chunk_info_by_coord(Hid, *const u64, *mut c_uint, *mut u64, *mut u64) -> c_int;
     H5Dget_chunk_storage_size(Hid, *const u64, *mut u64) -> c_int;
     H5Dget_create_plist(Hid) -> Hid;
+    H5Dget_num_chunks(Hid, Hid, *mut u64) -> c_int;
     H5Dget_space(Hid) -> Hid;
     H5Dget_type(Hid) -> Hid;
+    H5Dopen2(Hid, *const c_char, Hid) -> Hid;
     H5Dread(Hid, Hid, Hid, Hid, Hid, *mut c_void) -> c_int;
     H5Dread_chunk(Hid, Hid, *const u64, *mut u32, *mut c_void) -> c_int;
     H5Dread_chunk2(Hid, Hid, *const u64, *mut u32, *mut c_void, *mut usize) -> c_int;
@@ -76,29 +81,46 @@ functions! {
     H5Fget_mpi_atomicity(Hid, *mut c_void) -> c_int;
     H5Fget_name(Hid, *mut c_char, usize) -> isize;
     H5Fget_vfd_handle(Hid, Hid, *mut *mut c_void) -> c_int;
+    H5Fopen(*const c_char, c_uint, Hid) -> Hid;
     H5Idec_ref(Hid) -> c_int;
     H5Iget_file_id(Hid) -> Hid;
+    H5Iget_type(Hid) -> c_int;
     H5Iis_valid(Hid) -> c_int;
     H5Pexist(Hid, *const c_char) -> c_int;
     H5Pfill_value_defined(Hid, *mut c_int) -> c_int;
     H5Pget(Hid, *const c_char, *mut c_void) -> c_int;
     H5Pget_chunk(Hid, c_int, *mut u64) -> c_int;
+    H5Pget_chunk_cache(Hid, *mut usize, *mut usize, *mut c_void) -> c_int;
     H5Pget_chunk_opts(Hid, *mut c_uint) -> c_int;
+    H5Pget_data_transform(Hid, *mut c_char, usize) -> isize;
     H5Pget_driver(Hid) -> Hid;
+    H5Pget_fill_time(Hid, *mut c_int) -> c_int;
     H5Pget_fill_value(Hid, Hid, *mut c_void) -> c_int;
     H5Pget_filter2(Hid, c_uint, *mut c_uint, *mut usize, *mut c_uint, usize, *mut c_char, *mut c_uint) -> c_int;
     H5Pget_layout(Hid) -> c_int;
     H5Pget_nfilters(Hid) -> c_int;
     H5Pget_size(Hid, *const c_char, *mut usize) -> c_int;
+    H5Pget_type_conv_cb(Hid, *mut c_void, *mut *mut c_void) -> c_int;
     H5Pget_userblock(Hid, *mut u64) -> c_int;
+    H5Pget_virtual_count(Hid, *mut usize) -> c_int;
+    H5Pget_virtual_dsetname(Hid, usize, *mut c_char, usize) -> isize;
+    H5Pget_virtual_filename(Hid, usize, *mut c_char, usize) -> isize;
+    H5Pget_virtual_prefix(Hid, *mut c_char, usize) -> isize;
+    H5Pget_virtual_srcspace(Hid, usize) -> Hid;
+    H5Pget_virtual_vspace(Hid, usize) -> Hid;
     H5Pinsert2(Hid, *const c_char, usize, *mut c_void, *mut c_void, *mut c_void, *mut c_void, *mut c_void, *mut c_void, *mut c_void) -> c_int;
     H5Pmodify_filter(Hid, c_int, c_uint, usize, *const c_uint) -> c_int;
     H5Pset(Hid, *const c_char, *const c_void) -> c_int;
     H5Pset_fapl_sec2(Hid) -> c_int;
     H5Pset_filter(Hid, c_int, c_uint, usize, *const c_uint) -> c_int;
     H5Screate_simple(c_int, *const u64, *const u64) -> Hid;
+    H5Sget_regular_hyperslab(Hid, *mut u64, *mut u64, *mut u64, *mut u64) -> c_int;
+    H5Sget_select_bounds(Hid, *mut u64, *mut u64) -> c_int;
+    H5Sget_select_npoints(Hid) -> i64;
+    H5Sget_select_type(Hid) -> c_int;
     H5Sget_simple_extent_dims(Hid, *mut u64, *mut u64) -> c_int;
     H5Sget_simple_extent_npoints(Hid) -> i64;
+    H5Sis_regular_hyperslab(Hid) -> c_int;
     H5Sselect_hyperslab(Hid, c_int, *const u64, *const u64, *const u64, *const u64) -> c_int;
     H5Tget_class(Hid) -> c_int;
     H5Tget_ebias(Hid) -> usize;
@@ -175,6 +197,28 @@ impl Api {
         unsafe { self.H5Ewalk2?(DEFAULT, FROM_THE_INNERMOST, visit, (&raw mut reason).cast()) };
         // HDF5 puts a time with its line break into the text of a failed read or write.
         reason.map(|reason| reason.replace('\n', ""))
+    }
+
+    /// The text of a call that gives its length, and fills a buffer of the size given.
+    pub(super) fn text(&self, call: impl Fn(*mut c_char, usize) -> Result<isize>) -> Result<OsString> {
+        let length = call(null_mut(), 0)? as usize;
+        let mut text = vec![0u8; length + 1];
+        call(text.as_mut_ptr().cast(), text.len())?;
+        text.truncate(length);
+        Ok(OsString::from_vec(text))
+    }
+
+    /// Runs calls whose failure is an answer, without HDF5 printing it.
+    pub fn quietly<T>(&self, calls: impl FnOnce() -> T) -> T {
+        let (mut handler, mut data) = (null_mut(), null_mut());
+        // SAFETY: the handler that is put back is the one that was there.
+        unsafe {
+            let saved = h5call!(self, H5Eget_auto2(DEFAULT, &mut handler, &mut data));
+            let silenced = saved.and_then(|_| h5call!(self, H5Eset_auto2(DEFAULT, null_mut(), null_mut())));
+            let result = calls();
+            _ = silenced.and_then(|_| h5call!(self, H5Eset_auto2(DEFAULT, handler, data)));
+            result
+        }
     }
 
     /// The library's major, minor and release numbers.

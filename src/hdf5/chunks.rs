@@ -11,7 +11,7 @@ use crate::error::grow;
 impl Dataset<'_> {
     /// Whether the calls below can be used, and mean what they say.
     pub fn has_direct_chunks(&self) -> Result<bool> {
-        let (api, file, mut options) = (self.api, self.file()?, 0);
+        let (api, file, mut options) = (self.api, &self.file, 0);
         if self.chunk.is_none() || api.H5Dwrite_chunk.is_none() || api.H5Dget_chunk_storage_size.is_none() {
             return Ok(false);
         }
@@ -20,7 +20,7 @@ impl Dataset<'_> {
             // With the one option that there is, edge chunks are stored raw and do not say so.
             h5call!(api, H5Pget_chunk_opts(self.list.1, &mut options))?;
             let is_parallel =
-                self.quietly(|| h5call!(api, H5Fget_mpi_atomicity(file.1, (&mut 0u32 as *mut u32).cast())).is_ok());
+                self.api.quietly(|| h5call!(api, H5Fget_mpi_atomicity(file.1, (&mut 0u32 as *mut u32).cast())).is_ok());
             Ok(options == 0 && !is_parallel)
         }
     }
@@ -33,7 +33,7 @@ impl Dataset<'_> {
             let mut bytes = 0;
             // SAFETY: `origin` has the dataset's rank.
             let ask = || unsafe { h5call!(self.api, H5Dget_chunk_storage_size(self.id, origin.as_ptr(), &mut bytes)) };
-            self.quietly(ask).map_or(0, |_| bytes as usize)
+            self.api.quietly(ask).map_or(0, |_| bytes as usize)
         };
         match ask() {
             // HDF5 looks in its cache only once the index has an address. The index of a lone chunk

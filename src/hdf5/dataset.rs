@@ -2,8 +2,7 @@
 //!
 //! HDF5 checks the ids that it is given, so only the pointers in these calls need vouching for.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::hash::Hash;
 use std::path::PathBuf;
 use std::ptr::{null, null_mut};
 
@@ -13,11 +12,17 @@ use crate::Result;
 use crate::array::{Axis, Element};
 use crate::error::{grow, refuse};
 
+// HDF5's `H5D_layout_t`.
 const CHUNKED: i32 = 2;
+const VIRTUAL: i32 = 3;
+/// The flag of a file that is open for writing, with no other that changes how it is written.
+pub const READ_WRITE: u32 = 1;
 
 pub struct Dataset<'a> {
     pub(super) api: &'a Api,
     pub(super) id: Hid,
+    /// It keeps the file open.
+    pub(super) file: Owned<'a>,
     pub(super) list: Owned<'a>,
     datatype: Owned<'a>,
     pub cell_type: CellType,
@@ -27,6 +32,7 @@ pub struct Dataset<'a> {
     pub shape: Vec<usize>,
     pub(super) most: Vec<u64>,
     pub chunk: Option<Vec<usize>>,
+    pub is_virtual: bool,
     pub filters: Vec<Filter>,
 }
 
@@ -43,16 +49,18 @@ impl<'a> Dataset<'a> {
             if shape.is_empty() && h5call!(api, H5Sget_simple_extent_npoints(space.1))? == 0 {
                 refuse!("the dataset has a null dataspace, so it holds no values");
             }
-            let mut chunk = (h5call!(api, H5Pget_layout(list.1))? == CHUNKED).then(|| shape.clone());
+            let layout = h5call!(api, H5Pget_layout(list.1))?;
+            let mut chunk = (layout == CHUNKED).then(|| shape.clone());
             if let Some(chunk) = &mut chunk {
                 h5call!(api, H5Pget_chunk(list.1, chunk.len() as i32, chunk.as_mut_ptr()))?;
             }
             let sizes = |sizes: Vec<u64>| sizes.into_iter().map(|size| size as usize).collect();
             let (cell_type, filters) = (api.cell_type(datatype.1)?, api.filters(list.1)?);
-            let element = element_of(api, datatype.1, cell_type)?;
+            let element = api.element(datatype.1, cell_type)?;
             Ok(Self {
                 api,
                 id,
+                file: Owned(api, h5call!(api, H5Iget_file_id(id))?),
                 list,
                 datatype,
                 cell_type,
@@ -60,6 +68,7 @@ impl<'a> Dataset<'a> {
                 shape: sizes(shape),
                 most,
                 chunk: chunk.map(sizes),
+                is_virtual: layout == VIRTUAL,
                 filters,
             })
         }
@@ -111,59 +120,86 @@ impl<'a> Dataset<'a> {
         .map(drop)
     }
 
-    pub(super) fn file(&self) -> Result<Owned<'a>> {
-        // SAFETY: no pointers.
-        Ok(Owned(self.api, unsafe { h5call!(self.api, H5Iget_file_id(self.id)) }?))
+    pub fn can_grow(&self, axis: usize) -> bool {
+        self.most[axis] > self.shape[axis] as u64
+    }
+
+    /// Tells it from the other open datasets, in any HDF5 of the process.
+    pub fn identity(&self) -> impl Hash {
+        (self.api.transfer_functions(), self.id)
     }
 
     /// The name that the file was opened by.
     pub fn file_name(&self) -> Result<PathBuf> {
-        // SAFETY: with no buffer, HDF5 only gives the length.
-        let length = unsafe { h5call!(self.api, H5Fget_name(self.id, null_mut(), 0)) }? as usize;
-        let mut name = vec![0u8; length + 1];
-        // SAFETY: the size is that of the buffer.
-        unsafe { h5call!(self.api, H5Fget_name(self.id, name.as_mut_ptr().cast(), name.len())) }?;
-        name.truncate(length);
-        Ok(OsString::from_vec(name).into())
+        // SAFETY: `text` gives a buffer of that size, or null.
+        self.api.text(|name, size| unsafe { h5call!(self.api, H5Fget_name(self.id, name, size)) }).map(PathBuf::from)
     }
 
     /// The flags that the file was opened with: 0 for plain reading.
-    pub(super) fn intent(&self) -> Result<u32> {
-        let (file, mut intent) = (self.file()?, 0);
+    pub fn intent(&self) -> Result<u32> {
+        let mut intent = 0;
         // SAFETY: the pointer is to a live integer.
-        unsafe { h5call!(self.api, H5Fget_intent(file.1, &mut intent)) }.map(|_| intent)
+        unsafe { h5call!(self.api, H5Fget_intent(self.file.1, &mut intent)) }.map(|_| intent)
     }
 
     pub fn is_writable(&self) -> Result<bool> {
-        Ok(self.intent()? & 1 == 1)
+        Ok(self.intent()? & READ_WRITE != 0)
     }
 
-    /// Runs calls whose failure is an answer, without HDF5 printing it.
-    pub(super) fn quietly<T>(&self, calls: impl FnOnce() -> T) -> T {
-        let (api, mut handler, mut data) = (self.api, null_mut(), null_mut());
-        // SAFETY: the handler that is put back is the one that was there.
+    pub(super) fn access_list(&self) -> Result<Owned<'a>> {
+        // SAFETY: no pointers.
+        Ok(Owned(self.api, unsafe { h5call!(self.api, H5Dget_access_plist(self.id)) }?))
+    }
+
+    /// The size of its chunk cache.
+    pub fn cache_bytes(&self) -> Result<usize> {
+        let (list, mut bytes) = (self.access_list()?, 0);
+        // SAFETY: the pointer is to a live integer, and the other two answers are not asked for.
+        unsafe { h5call!(self.api, H5Pget_chunk_cache(list.1, null_mut(), &mut bytes, null_mut())) }.map(|_| bytes)
+    }
+
+    /// Its fill value, in its own byte order, at the start of these bytes. Its type must be a plain number.
+    pub fn fill_value(&self) -> Result<[u8; 8]> {
+        let mut value = [0; 8];
+        let bytes = self.api.fill_value(self.list.1, self.datatype.1)?.unwrap_or_default();
+        value[..bytes.len()].copy_from_slice(&bytes);
+        Ok(value)
+    }
+
+    /// Whether `H5Dread` would leave some cells of its buffer alone: those of unwritten chunks that have no fill value.
+    pub fn has_unfilled_chunks(&self) -> Result<bool> {
+        const NEVER: i32 = 1;
+        const UNDEFINED: i32 = 0;
+        let (api, mut time, mut status, mut stored) = (self.api, 0, 0, 0);
+        // SAFETY: the pointers are to live integers.
         unsafe {
-            let saved = h5call!(api, H5Eget_auto2(DEFAULT, &mut handler, &mut data));
-            let silenced = saved.and_then(|_| h5call!(api, H5Eset_auto2(DEFAULT, null_mut(), null_mut())));
-            let result = calls();
-            _ = silenced.and_then(|_| h5call!(api, H5Eset_auto2(DEFAULT, handler, data)));
-            result
+            h5call!(api, H5Pget_fill_time(self.list.1, &mut time))?;
+            h5call!(api, H5Pfill_value_defined(self.list.1, &mut status))?;
+            if time != NEVER && status != UNDEFINED {
+                return Ok(false);
+            }
+            let space = Owned(api, h5call!(api, H5Dget_space(self.id))?);
+            h5call!(api, H5Dget_num_chunks(self.id, space.1, &mut stored))?;
         }
+        Ok((stored as usize) < self.chunk_count())
     }
 }
 
-fn element_of(api: &Api, datatype: Hid, CellType { class, bytes, .. }: CellType) -> Result<Option<Element>> {
-    // SAFETY: no pointers.
-    let (precision, bias) = unsafe {
-        match class {
-            Class::Other => return Ok(None),
-            Class::Float => (h5call!(api, H5Tget_precision(datatype))?, h5call!(api, H5Tget_ebias(datatype))?),
-            Class::Signed | Class::Unsigned => (h5call!(api, H5Tget_precision(datatype))?, 0),
-        }
-    };
-    let fits = |element: &Element| {
-        let own_bias = ((1usize << element.exponent_bits()) - 1) / 2;
-        (element.bits() as usize, own_bias, element.is_signed()) == (precision, bias, class != Class::Unsigned)
-    };
-    Ok(Element::all().find(fits).filter(|_| precision == 8 * bytes))
+impl Api {
+    /// `None` if the type is no plain number.
+    pub fn element(&self, datatype: Hid, CellType { class, bytes, .. }: CellType) -> Result<Option<Element>> {
+        // SAFETY: no pointers.
+        let (precision, bias) = unsafe {
+            match class {
+                Class::Other => return Ok(None),
+                Class::Float => (h5call!(self, H5Tget_precision(datatype))?, h5call!(self, H5Tget_ebias(datatype))?),
+                Class::Signed | Class::Unsigned => (h5call!(self, H5Tget_precision(datatype))?, 0),
+            }
+        };
+        let fits = |element: &Element| {
+            let own_bias = ((1usize << element.exponent_bits()) - 1) / 2;
+            (element.bits() as usize, own_bias, element.is_signed()) == (precision, bias, class != Class::Unsigned)
+        };
+        Ok(Element::all().find(fits).filter(|_| precision == 8 * bytes))
+    }
 }

@@ -3,6 +3,7 @@
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::fs::File;
+use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
 use std::ptr::null_mut;
@@ -15,7 +16,7 @@ use crate::{Error, Result};
 const UNLIMITED: u64 = u64::MAX;
 
 /// Where a chunk lies in the file.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Extent {
     /// Its number in C order.
     pub number: usize,
@@ -23,6 +24,22 @@ pub struct Extent {
     pub bytes: usize,
     /// Bit `i` is set if filter `i` was not applied.
     pub skipped: u32,
+}
+
+impl Extent {
+    /// Whether the first filter was not applied.
+    pub fn is_raw(&self) -> bool {
+        self.skipped & 1 != 0
+    }
+}
+
+/// A file that HDF5 has open. Closing even a copy of its descriptor would drop the process's locks on the file.
+pub struct Descriptor<'a>(ManuallyDrop<File>, PhantomData<&'a File>);
+
+impl Descriptor<'_> {
+    pub fn file(&self) -> &File {
+        &self.0
+    }
 }
 
 impl Dataset<'_> {
@@ -37,7 +54,7 @@ impl Dataset<'_> {
         self.chunk_grid().fold(1, |product, (count, _)| product.saturating_mul(count))
     }
 
-    pub fn chunk_number(&self, origin: &[u64]) -> usize {
+    fn chunk_number(&self, origin: &[u64]) -> usize {
         self.chunk_grid().zip(origin).fold(0, |number, ((count, side), &at)| number * count + at as usize / side)
     }
 
@@ -77,34 +94,39 @@ impl Dataset<'_> {
         Ok(numbers)
     }
 
-    /// HDF5's own descriptor of the file, if extents can be trusted and read from it.
-    ///
-    /// It lasts as long as the dataset. Closing even a copy would drop the process's locks on the file.
-    pub fn descriptor(&self) -> Result<Option<ManuallyDrop<File>>> {
-        let (api, file) = (self.api, self.file()?);
-        let (mut user_block, mut handle) = (0, null_mut());
-        // SAFETY: all pointers are to live values of the types that HDF5 writes.
-        let is_plain_file = unsafe {
-            let creation = Owned(api, h5call!(api, H5Fget_create_plist(file.1))?);
+    /// Whether [`Self::extents`] gives the chunks' true places in the file.
+    pub fn has_true_addresses(&self) -> Result<bool> {
+        let (api, mut user_block) = (self.api, 0);
+        // SAFETY: the pointer is to a live integer.
+        unsafe {
+            let creation = Owned(api, h5call!(api, H5Fget_create_plist(self.file.1))?);
             h5call!(api, H5Pget_userblock(creation.1, &mut user_block))?;
-            // The driver's id has a different name in each version, so it is compared with a list
-            // that is set to it.
-            let access = Owned(api, h5call!(api, H5Fget_access_plist(file.1))?);
-            let driver = h5call!(api, H5Pget_driver(access.1))?;
-            h5call!(api, H5Pset_fapl_sec2(access.1))?;
-            driver == h5call!(api, H5Pget_driver(access.1))?
-                && self.quietly(|| h5call!(api, H5Fget_vfd_handle(file.1, DEFAULT, &mut handle)).is_ok())
-        };
-        let is_proven = is_plain_file
-            // Only then is every chunk in the file, rather than in a cache or in another process's hands.
-            && self.intent()? == 0
+        }
+        // Only under plain reading is every chunk in the file, rather than in a cache or in another process's hands.
+        Ok(self.intent()? == 0
             // Older versions leave the user block out of their addresses.
             && (user_block == 0 || api.version()? >= [1, 14, 6])
             && self.has_true_coordinates()?
-            && (self.lists_at_once()? || api.H5Dget_chunk_info_by_coord.is_some());
-        // SAFETY: this driver's handle points to the descriptor of a file that is open for as long as
-        // the dataset is. It is never closed from here.
-        Ok(is_proven.then(|| ManuallyDrop::new(unsafe { File::from_raw_fd(*handle.cast::<c_int>()) })))
+            && (self.lists_at_once()? || api.H5Dget_chunk_info_by_coord.is_some()))
+    }
+
+    /// HDF5's own descriptor of the file, if it has the default driver.
+    pub fn descriptor(&self) -> Result<Option<Descriptor<'_>>> {
+        let (api, mut handle) = (self.api, null_mut());
+        // SAFETY: the pointer is to a live one.
+        let is_plain_file = unsafe {
+            // The driver's id has a different name in each version, so it is compared with a list
+            // that is set to it.
+            let access = Owned(api, h5call!(api, H5Fget_access_plist(self.file.1))?);
+            let driver = h5call!(api, H5Pget_driver(access.1))?;
+            h5call!(api, H5Pset_fapl_sec2(access.1))?;
+            driver == h5call!(api, H5Pget_driver(access.1))?
+                && api.quietly(|| h5call!(api, H5Fget_vfd_handle(self.file.1, DEFAULT, &mut handle)).is_ok())
+        };
+        // SAFETY: this driver's handle points to the descriptor of the file, which the dataset keeps
+        // open. A `Descriptor` neither outlives the dataset nor closes the file.
+        let file = || ManuallyDrop::new(unsafe { File::from_raw_fd(*handle.cast::<c_int>()) });
+        Ok(is_plain_file.then(|| Descriptor(file(), PhantomData)))
     }
 
     /// Where each stored chunk lies, by ascending number.
@@ -143,7 +165,7 @@ impl Dataset<'_> {
     }
 
     /// Where the chunk at `origin` lies, if it is stored. HDF5 walks the whole index for this.
-    pub fn extent(&self, origin: &[u64]) -> Result<Option<Extent>> {
+    fn extent(&self, origin: &[u64]) -> Result<Option<Extent>> {
         let (mut skipped, mut address, mut bytes) = (0, 0, 0);
         assert_eq!(origin.len(), self.shape.len());
         // SAFETY: `origin` has the dataset's rank, and the other pointers are to live integers.

@@ -34,6 +34,21 @@ impl Api {
         api.H5Pget_nfilters.is_some().then_some(api)
     }
 
+    /// The HDF5 whose functions the code at `address` would call, if no library had been preloaded.
+    pub fn behind_preload(address: usize) -> Option<Self> {
+        const LANDMARK: &CStr = c"H5Dget_space";
+        let of_caller = || Library::containing(address).map(|caller| caller.symbol(LANDMARK));
+        let landmark = [Some(Library::global(LANDMARK)), of_caller()].into_iter().flatten().find(|at| !at.is_null());
+        // After a tail call, the caller that we see may use no HDF5 of its own.
+        let landmark = landmark.or_else(|| Some(Library::providing(LANDMARK).first()?.symbol(LANDMARK)))?;
+        Self::of(Library::containing(landmark.addr())?)
+    }
+
+    /// The addresses of its `H5Dread` and its `H5Dwrite`.
+    pub fn transfer_functions(&self) -> [usize; 2] {
+        [self.H5Dread.map_or(0, |read| read as usize), self.H5Dwrite.map_or(0, |write| write as usize)]
+    }
+
     /// Runs `action` with the HDF5 that called `callback`, which must be running on this thread.
     pub(super) fn with_caller<T>(callback: *const (), action: impl FnOnce(&Self) -> T) -> T {
         action(&Self::containing(return_address(callback as usize)))

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::error::refuse;
 use crate::format::{FILTER_ID, Header, Mode, Number, Options, Request, Scalar};
 
-const MOST_AXES: usize = 32;
+pub(super) const MOST_AXES: usize = 32;
 /// HDF5's `H5Z_FLAG_OPTIONAL`.
 pub(super) const OPTIONAL: u32 = 1;
 /// H5Z-ZFP's property: a mode number, a spare word, then the same words as in its `cd_values`.

@@ -67,3 +67,7 @@ impl Cores {
 
     pub fn confine_this_thread(&self) {}
 }
+
+pub fn has_cuda_driver() -> bool {
+    false
+}

@@ -33,4 +33,4 @@ pub use peek::peek;
 pub use process::{PerProcess, at_exit, generation, say};
 pub use processor::{Bmi2, prefetch};
 pub use stack::return_address;
-pub use system::{Cores, advise_huge_pages, has_cuda_code, private_symbols};
+pub use system::{Cores, advise_huge_pages, has_cuda_code, has_cuda_driver, private_symbols};

@@ -4,5 +4,5 @@ FOLDER := $(ROOT)/build/fake_cuda
 
 $(FOLDER)/libcuda.so: $(wildcard *.cpp *.h $(ROOT)/kernels/*)
 	mkdir -p $(FOLDER)
-	$(CXX) -std=gnu++17 -O1 -shared -fPIC -Wl,-Bsymbolic -fno-strict-aliasing -ffp-contract=off -Wall -Wno-unknown-pragmas \
-	  -Wno-sign-compare -Wno-parentheses -fsanitize=alignment -fsanitize-undefined-trap-on-error *.cpp -o $@
+	$(CXX) -std=gnu++17 -O1 -shared -fPIC -Wl,-Bsymbolic,-soname,libcuda.so.1 -fno-strict-aliasing -ffp-contract=off \
+	  -Wall -Wno-unknown-pragmas -Wno-sign-compare -Wno-parentheses -fsanitize=alignment -fsanitize-undefined-trap-on-error *.cpp -o $@

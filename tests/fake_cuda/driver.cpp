@@ -13,6 +13,7 @@
 #include <dlfcn.h>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -34,6 +35,7 @@ enum Status {
   INVALID_CONTEXT = 201,
   INVALID_PTX = 218,
   NOT_FOUND = 500,
+  NOT_READY = 600,
   CONTEXT_IS_DESTROYED = 709,
   LAUNCH_FAILED = 719,
   CAPTURE_UNSUPPORTED = 900,
@@ -41,12 +43,14 @@ enum Status {
   CAPTURE_IMPLICIT = 906
 };
 enum Attribute { COMPUTE_MODE = 20, CAPABILITY_MAJOR = 75 };
+enum PointerAttribute { MEMORY_TYPE = 2, IS_MANAGED = 8 };
 enum CaptureMode { GLOBAL, THREAD_LOCAL, RELAXED };
 
 constexpr size_t PAGE = 4096;
 constexpr size_t MEMORY = size_t(1) << 36;
 constexpr int MOST_DEVICES = 16;
 constexpr int EXCLUSIVE_PROCESS = 3;
+constexpr int DEVICE_MEMORY = 2;
 constexpr intptr_t LEGACY_STREAM = 1;
 constexpr intptr_t PRIVATE_CONTEXT = 1000;
 // A stream's handle is a serial number from here on, and is odd if the stream does not block the legacy one.
@@ -62,6 +66,7 @@ using Allocations = std::map<char *, Allocation>;
 std::mutex &mutex = *new std::mutex;
 Allocations &on_device = *new Allocations;
 Allocations &pinned = *new Allocations;
+std::set<intptr_t> &busy_streams = *new std::set<intptr_t>;
 
 pid_t started_by;
 // A primary context's handle is its device plus 1. Its id is 0 while it is not active.
@@ -166,8 +171,9 @@ template <class Value> int answer(Value *place, Value value) {
 } // namespace
 
 extern "C" {
-// For tests: the latest stream that was waited for, of those that this driver did not create; and the launches so far.
-intptr_t fake_cuda_awaited_stream;
+// For tests: of the streams that this driver did not create, the latest that the host has waited for, that another
+// stream has, and that has itself waited for another; and the launches so far.
+intptr_t fake_cuda_awaited_stream, fake_cuda_followed_stream, fake_cuda_following_stream;
 size_t fake_cuda_launches;
 
 // ---- Devices ----
@@ -245,9 +251,34 @@ int cuStreamSynchronize(intptr_t stream) {
   if (stream < FIRST_STREAM) fake_cuda_awaited_stream = stream;
   if (waits_for_capture(stream) || (stream && stream == capture.stream)) return break_capture();
   TRY(check_stream(stream));
+  const std::lock_guard lock(mutex);
+  busy_streams.erase(stream);
   return check_beside_capture();
 }
 int cuStreamDestroy_v2(intptr_t stream) { return check_stream(stream); }
+
+// Work runs as it is queued, but a stream that has waited for an event stays busy until it is waited for.
+int cuStreamQuery(intptr_t stream) {
+  const std::lock_guard lock(mutex);
+  return busy_streams.count(stream) ? NOT_READY : check_stream(stream);
+}
+int cuStreamWaitEvent(intptr_t stream, intptr_t *event, unsigned) {
+  const std::lock_guard lock(mutex);
+  busy_streams.insert(stream);
+  if (*event < FIRST_STREAM) fake_cuda_followed_stream = *event;
+  if (stream < FIRST_STREAM) fake_cuda_following_stream = stream;
+  return check_stream(stream);
+}
+// An event holds the stream that it was last recorded on.
+int cuEventCreate(intptr_t **event, unsigned) { return answer(event, new intptr_t()); }
+int cuEventRecord(intptr_t *event, intptr_t stream) {
+  *event = stream;
+  return check_stream(stream);
+}
+int cuEventDestroy_v2(intptr_t *event) {
+  delete event;
+  return check_context();
+}
 
 int cuThreadExchangeStreamCaptureMode(int *mode) {
   std::swap(*mode, capture_mode);
@@ -286,9 +317,11 @@ int cuMemGetInfo_v2(size_t *free, size_t *total) {
   for (const auto &[address, allocation] : on_device) *free -= allocation.bytes;
   return check_context();
 }
-int cuPointerGetAttribute(int *device, int, char *address) {
+int cuPointerGetAttribute(int *value, int attribute, char *address) {
+  if (started_by != getpid()) return NOT_INITIALIZED;
   const Allocation *const found = find(address, 1);
-  return found ? answer(device, found->device) : INVALID_VALUE;
+  if (!found) return INVALID_VALUE;
+  return answer(value, attribute == MEMORY_TYPE ? DEVICE_MEMORY : attribute == IS_MANAGED ? 0 : found->device);
 }
 
 int cuMemcpyHtoDAsync_v2(char *to, const void *from, size_t bytes, intptr_t stream) {

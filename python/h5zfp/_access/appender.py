@@ -8,7 +8,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from .direct import check_open, on_host, write
+from .._arrays.transfer import on_host
+from .direct import check_open, write
 from .fills import filled_in
 
 

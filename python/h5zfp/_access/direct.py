@@ -1,37 +1,26 @@
 """Reads and writes that go round HDF5's filter pipeline, many chunks at a time."""
 
-import contextlib
-import io
+import functools
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import h5py
 import numpy as np
 from h5py._objects import phil
+from numpy.typing import NDArray
 
-from .._arrays.destination import device_named, filled
-from .._arrays.elements import ELEMENTS, Element
-from .._arrays.selection import Hyperslab, hyperslab
-from .._arrays.transfer import array_of, interruptible
+from .._arrays.destination import converted, filled
+from .._arrays.elements import ELEMENTS, Element, name_of
+from .._arrays.selection import Picks, picks_or_none
+from .._arrays.transfer import array_of, interruptible, lists_of, on_host
 from .._arrays.view import View, is_array, view_of
 from .._library import HDF5, ffi, lib
 from .fills import declared_missing, filled_in
 from .handle import Handle
 from .header import mode_of
 
-_CHUNKS_LISTED_PER_CALL = 64
-"""Listing this many chunks takes about as long as all that a listed dataset spares one call."""
-
-
-@dataclass
-class _Memo:
-    """What `read` remembers on a dataset's object. One that is read often, in a read-only file, is listed once."""
-
-    calls: int = 0
-    is_settled: bool = False
-    handle: Handle | None = None
+LEAST_DIRECT_CELLS: int = lib.h5zfp_least_direct_cells()
+"""A smaller read does not repay a look at how its dataset is stored."""
 
 
 def read(dataset: h5py.Dataset, selection: Any = ..., *, device: Any = None, dtype: Any = None, out: Any = None) -> Any:
@@ -39,7 +28,8 @@ def read(dataset: h5py.Dataset, selection: Any = ..., *, device: Any = None, dty
 
     Args:
         dataset: Any dataset. Those that ZFP does not compress are read by HDF5.
-        selection: Any index that h5py takes. Slices, integers and an Ellipsis are the fast ones.
+        selection: Any index that h5py takes. Slices, integers, an Ellipsis and lists are the fast ones. Any number of
+            axes may have lists, in any order, and each list selects along its own axis.
         device: `"cpu"` for a NumPy array, or `"cuda"` or `"cuda:1"` for a `DeviceArray`. By default, the CPU, or
             wherever `out` is.
         dtype: The type to store. Floats round to any float type, `"bfloat16"` included. Integers saturate to any
@@ -52,47 +42,36 @@ def read(dataset: h5py.Dataset, selection: Any = ..., *, device: Any = None, dty
         OSError: The file cannot be read. If a chunk is damaged, this is a `DamagedError`.
     """
     with phil:
-        if (handle := _listed(dataset)) and (slab := hyperslab(selection, handle.shape)):
-            return handle.read(slab, device, dtype, out)
-        slab = _direct_slab(dataset, selection)
-        if slab is None:
-            return converted(dataset[selection], device, dtype, out)
+        check_open(dataset)
+        picks = picks_or_none(selection, dataset.shape) if dataset.shape else None
+        if picks is None or not holds_plain_numbers(dataset):
+            values = _by_lists(dataset, picks) if picks and picks.lists else dataset[selection]
+            return converted(values, device, dtype, out)
+        if math.prod(picks.counts) >= LEAST_DIRECT_CELLS and (handle := Handle.of_file_object(dataset)):
+            return handle.read(picks, device, dtype, out)
 
         def fill(view: View, element: Element) -> None:
-            _transfer(lib.h5zfp_read_in, dataset, slab, view, element)
+            array, _strides = array_of(view, element, picks)
+            cells = (picks.starts, picks.steps, picks.counts, lists_of(picks))
+            interruptible(lib.h5zfp_read_in, HDF5, dataset.id.id, *cells, array)
 
-        return filled(fill, slab.shape, device=device, dtype=dataset.dtype if dtype is None else dtype, out=out)
-
-
-def converted(values: Any, device: Any, dtype: Any, out: Any) -> Any:
-    """Values from the host, as `read` gives them for these arguments."""
-    if not device_named(device)[0] and dtype is None and out is None:
-        return values
-    values = np.asarray(values)
-    with phil, _in_memory(values.shape, values.dtype) as staged:
-        staged[0] = values
-        return read(staged, 0, device=device, dtype=dtype, out=out)
+        return filled(fill, picks.shape, device, dataset.dtype if dtype is None else dtype, out)
 
 
-def _listed(dataset: h5py.Dataset) -> Handle | None:
-    check_open(dataset)
-    memo: _Memo = vars(dataset).setdefault("_h5zfp_memo", _Memo())
-    if memo.is_settled:
-        return memo.handle
-    memo.calls += 1
-    # Listing is put off until the calls so far have lost as much time as it takes.
-    if memo.calls > 1 and (memo.calls * _CHUNKS_LISTED_PER_CALL >= chunk_count(dataset)):
-        memo.is_settled = True
-        if holds_plain_numbers(dataset):
-            with contextlib.suppress(ValueError):
-                memo.handle = Handle.of(dataset, lib.h5zfp_reader_borrow_in)
-    return memo.handle
-
-
-def chunk_count(dataset: h5py.Dataset) -> int:
-    if not dataset.chunks:
-        return 0
-    return math.prod(-(-size // side) for size, side in zip(dataset.shape, dataset.chunks, strict=True))
+def _by_lists(dataset: h5py.Dataset, picks: Picks) -> NDArray[Any]:
+    """h5py takes one ascending list. So it gets the first, and a slice that spans each other."""
+    indices = picks.indices()
+    within: dict[int, NDArray[Any]] = {}
+    for axis, cells in picks.lists.items():
+        if within:
+            indices[axis] = slice(cells.min(initial=dataset.shape[axis]), cells.max(initial=-1) + 1)
+            within[axis] = cells - indices[axis].start
+        else:
+            indices[axis], within[axis] = np.unique(cells, return_inverse=True)
+    values: NDArray[Any] = dataset[tuple(indices)]
+    for axis, cells in within.items():
+        values = values.take(cells, axis)
+    return values.reshape(picks.shape + values.shape[len(indices) :])
 
 
 def write(dataset: h5py.Dataset, array: Any, selection: Any = ...) -> None:
@@ -112,19 +91,18 @@ def write(dataset: h5py.Dataset, array: Any, selection: Any = ...) -> None:
         array = filled_in(np.asanyarray(array), dataset)
         array = np.require(array, array.dtype.newbyteorder("="), "A")
     with phil:
-        slab, view = _direct_slab(dataset, selection), view_of(array)
-        if slab is None and isinstance(array, np.ndarray):
-            dataset[selection] = array
-        elif slab is None:
-            dataset[selection] = on_host(array, dataset.dtype)
-        elif view.shape != slab.shape:
-            raise ValueError(f"the array has shape {view.shape}, and the selection {slab.shape}")
-        elif view.type_name != dataset.dtype.name:
+        picks = picks_or_none(selection, dataset.shape) if holds_plain_numbers(dataset) else None
+        view, is_direct = view_of(array), picks is not None and not picks.lists
+        if picks and is_direct and view.shape != picks.shape:
+            raise ValueError(f"the array has shape {view.shape}, and the selection {picks.shape}")
+        if view.type_name != dataset.dtype.name and (is_direct or not isinstance(array, np.ndarray)):
             raise TypeError(f"the array holds {view.type_name}, and the dataset {dataset.dtype.name}; convert it first")
+        if picks and is_direct:
+            described, _strides = array_of(view, ELEMENTS[view.type_name], picks)
+            cells = (picks.starts, picks.steps, picks.counts)
+            interruptible(lib.h5zfp_write_in, HDF5, dataset.id.id, *cells, described, _missing_in_attributes(dataset))
         else:
-            _transfer(
-                lib.h5zfp_write_in, dataset, slab, view, ELEMENTS[view.type_name], _missing_in_attributes(dataset)
-            )
+            dataset[selection] = on_host(array)
 
 
 def _missing_in_attributes(dataset: h5py.Dataset) -> Any:
@@ -139,20 +117,10 @@ def _missing_in_attributes(dataset: h5py.Dataset) -> Any:
     return cells
 
 
-def on_host(array: Any, dtype: np.dtype[Any] | None = None) -> np.ndarray[Any, Any]:
-    """The values of a host or device array, or of what NumPy takes for one. Another library's must hold `dtype`."""
-    if isinstance(array, np.ndarray) or not is_array(array):
-        values: np.ndarray[Any, Any] = np.asanyarray(array)
-        return values
-    view = view_of(array)
-    with phil, _in_memory(view.shape, np.dtype(view.type_name) if dtype is None else dtype) as staged:
-        write(staged, array, 0)
-        return np.asarray(staged[0])
-
-
-def _transfer(function: Any, dataset: h5py.Dataset, slab: Hyperslab, view: View, element: Element, *more: Any) -> None:
-    array, _strides = array_of(view, element, slab)
-    interruptible(function, HDF5, dataset.id.id, slab.starts, slab.steps, slab.counts, array, *more)
+def is_worth_reading(dataset: h5py.Dataset, picks: Picks) -> bool:
+    """Whether `read` is faster than h5py for these slices, and has the same effect on an array that it fills."""
+    with phil:
+        return bool(lib.h5zfp_is_worth_reading_in(HDF5, dataset.id.id, picks.starts, picks.steps, picks.counts))
 
 
 def check_open(dataset: h5py.Dataset) -> None:
@@ -165,19 +133,9 @@ def check_open(dataset: h5py.Dataset) -> None:
 def holds_plain_numbers(dataset: h5py.Dataset) -> bool:
     """Whether it has axes, and numbers that the file stores as NumPy would."""
     dtype = dataset.dtype
-    return bool(dtype.name in ELEMENTS and dataset.id.get_type() == h5py.h5t.py_create(dtype) and dataset.shape)
+    return bool(name_of(dtype) in ELEMENTS and dataset.id.get_type() == _stored_type(dtype.str) and dataset.shape)
 
 
-def _direct_slab(dataset: h5py.Dataset, selection: Any) -> Hyperslab | None:
-    """None unless this selects a hyperslab of plain numbers."""
-    check_open(dataset)
-    return hyperslab(selection, dataset.shape) if holds_plain_numbers(dataset) else None
-
-
-@contextlib.contextmanager
-def _in_memory(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Iterator[h5py.Dataset]:
-    """A dataset whose item 0 has this shape, for what h5py must select and the library must convert or move."""
-    if dtype.name not in ELEMENTS:
-        raise TypeError(f"{dtype} values go only to and from NumPy arrays, and without device=, dtype= or out=")
-    with h5py.File(io.BytesIO(), "w") as file:
-        yield file.create_dataset("staged", (1, *shape), dtype.str)
+@functools.cache
+def _stored_type(dtype: str) -> Any:
+    return h5py.h5t.py_create(dtype)

@@ -1,6 +1,7 @@
 """Many small reads, from any thread or process."""
 
 import operator
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,8 +9,9 @@ import h5py
 import numpy as np
 
 from .._arrays.destination import device_named
-from .._arrays.selection import hyperslab, per_axis
-from .direct import check_open, converted, holds_plain_numbers
+from .._arrays.selection import Picks, picks_of
+from . import remote
+from .direct import check_open, holds_plain_numbers
 from .handle import Handle
 from .through_h5py import Reopened, ThroughH5py
 
@@ -22,7 +24,8 @@ class Reader:
 
     Args:
         dataset: A dataset, or several to join along their first axis. They may lie in different files, with different
-            modes and chunks. A generator may open the files one at a time.
+            modes and chunks, and may be virtual. Their files may have been opened on file objects, fsspec's included.
+            A generator may open the files one at a time.
         keep: `"cpu"`, `"cuda"` or `"cuda:1"` holds the compressed chunks in that memory. By default each read takes
             the bytes that it needs from the file.
 
@@ -42,9 +45,22 @@ class Reader:
         self._source: Handle | ThroughH5py | None = self._join(dataset if is_many else [dataset], keep is not None)
         self._load(keep, is_shown=True)
 
+    @classmethod
+    def open(cls, url: Any, name: str, *, keep: Any = None, **storage_options: Any) -> "Reader":
+        """Makes a reader of the dataset `name` in a file.
+
+        Args:
+            url: A path or a URL that fsspec takes, or a list of them to join.
+            name: The dataset's path in each file.
+            keep: As for `Reader`.
+            storage_options: They go to fsspec's file system.
+        """
+        urls = [url] if isinstance(url, str | os.PathLike) else url
+        return cls((_dataset_at(os.fspath(one), name, storage_options) for one in urls), keep=keep)
+
     def _join(self, datasets: Iterable[h5py.Dataset], must_be_direct: bool) -> Handle | ThroughH5py:
         members: list[Reopened] = []
-        handle, is_direct = None, True
+        handle, reason = None, ""
         for dataset in datasets:
             _check_member(dataset)
             if members:
@@ -53,14 +69,14 @@ class Reader:
                 self.shape, self.dtype, self.chunks = dataset.shape, dataset.dtype, dataset.chunks
             members.append(Reopened(dataset))
             try:
-                handle = _joined(handle, dataset) if is_direct else None
+                handle = None if reason else _joined(handle, dataset)
             except ValueError as error:
                 if must_be_direct:
                     raise ValueError(f"{dataset.name} in {dataset.file.filename} cannot be kept: {error}") from None
-                handle, is_direct = None, False
+                handle, reason = None, f"for {dataset.name}, {error}"
         if not members:
             raise ValueError("a Reader needs at least one dataset")
-        return handle or ThroughH5py(members, self.shape, self.dtype)
+        return handle or ThroughH5py(members, self.shape, self.dtype, reason)
 
     def _extend_shape(self, dataset: h5py.Dataset) -> None:
         if dataset.shape[1:] != self.shape[1:] or dataset.dtype.newbyteorder("=") != self.dtype.newbyteorder("="):
@@ -94,62 +110,73 @@ class Reader:
         return isinstance(self._source, Handle)
 
     @property
+    def _is_remote(self) -> bool:
+        return isinstance(self._source, Handle) and bool(self._source.remote_files)
+
+    @property
     def ndim(self) -> int:
         return len(self.shape)
 
-    def read(self, selection: Any = ..., *, device: Any = None, dtype: Any = None, out: Any = None) -> Any:
-        """Gives `dataset[selection]`, for slices, integers, an Ellipsis and one list. See `h5zfp.read`."""
+    def read(
+        self, selection: Any = ..., *, device: Any = None, dtype: Any = None, out: Any = None, wait: bool = True
+    ) -> Any:
+        """Gives `dataset[selection]`, for slices, integers, an Ellipsis and lists, as `h5zfp.read` does.
+
+        Args:
+            device, dtype, out: As for `h5zfp.read`.
+            wait: With False, the read is queued on the current CUDA stream of `out`, and the call returns at once.
+                It needs `keep`, and an `out` on the GPU.
+        """
         source = self._source or _closed()
-        if slab := hyperslab(selection, self.shape):
-            return source.read(slab, device and self._device(device), dtype, out)
-        return converted(self._read_list(selection), device and self._device(device), dtype, out)
+        if not wait:
+            self._check_can_queue(out)
+        return source.read(picks_of(selection, self.shape), device and self._device(device), dtype, out, wait)
 
     def crops(
-        self, starts: Any, shape: Sequence[int], *, device: Any = None, dtype: Any = None, out: Any = None
+        self,
+        starts: Any,
+        shape: Sequence[Any],
+        *,
+        device: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        wait: bool = True,
     ) -> Any:
-        """Reads boxes of one shape as one batch, and gives an array of shape `(len(starts), *shape)`.
+        """Reads boxes of one shape as one batch, and gives an array with one more axis.
 
         Args:
             starts: Integers on the host, with a row for each box and a column for each axis.
-            shape: The size of a box along each axis.
-            device, dtype, out: As for `h5zfp.read`.
+            shape: The size of a box along each axis. A list in the place of a size takes those cells, such as some
+                channels. They count from the box's start.
+            device, dtype, out, wait: As for `read`.
         """
         source = self._source or _closed()
-        starts, shape = np.asarray(starts), tuple(map(operator.index, shape))
+        starts = np.asarray(starts)
         if starts.shape == (0,):
             starts = np.empty((0, self.ndim), np.int64)
         if starts.dtype.kind not in "iu":
             raise TypeError(f"starts holds {starts.dtype.name}, and not integers")
         if starts.shape[1:] != (len(self.shape),):
             raise ValueError(f"starts has shape {starts.shape}; give a row of {self.ndim} integers for each crop")
-        if len(shape) != len(self.shape) or not all(map(operator.le, shape, self.shape)) or min(shape) < 0:
-            raise ValueError(f"a crop of shape {shape} does not fit in the dataset's {self.shape}")
-        return source.crops(np.ascontiguousarray(starts, np.int64), shape, device and self._device(device), dtype, out)
+        if not wait:
+            self._check_can_queue(out)
+        starts = np.ascontiguousarray(starts, np.int64)
+        return source.crops(starts, self._crop(shape), device and self._device(device), dtype, out, wait)
+
+    def _crop(self, shape: Sequence[Any]) -> Picks:
+        sides = [side if type(side) is int or np.ndim(side) else operator.index(side) for side in shape]
+        fits = [type(side) is not int or 0 <= side <= size for side, size in zip(sides, self.shape, strict=False)]
+        if len(sides) != len(self.shape) or not all(fits):
+            raise ValueError(f"a crop of shape {tuple(sides)} does not fit in the dataset's {self.shape}")
+        return picks_of(tuple([slice(side) if type(side) is int else side for side in sides]), self.shape)
+
+    def _check_can_queue(self, out: Any) -> None:
+        if self._keep is None or out is None:
+            raise ValueError("wait=False needs a reader with keep=, and an out= on the GPU")
 
     def _device(self, device: Any) -> Any:
         """A GPU with no number is the one that holds the chunks."""
         return self._keep if self._keep not in (None, "cpu") and device_named(device) == (True, None) else device
-
-    def _read_list(self, selection: Any) -> np.ndarray[Any, Any]:
-        """Reads a selection that has one list of integers or flags, or says what is wrong with it."""
-        indices = per_axis(selection, self.ndim)
-        if len(indices) > self.ndim:
-            raise ValueError(f"{len(indices)} indices were given for {self.ndim} axes")
-        wrong = [axis for axis, index in enumerate(indices) if not hyperslab((index,), (self.shape[axis],))]
-        axis, index = wrong[0], indices[wrong[0]]
-        if isinstance(index, slice):
-            raise ValueError(f"the step along axis {axis} is {index.step}; give 1 or more")
-        if isinstance(index, int | np.integer) and not isinstance(index, bool):
-            raise IndexError(f"index {index} is out of range for axis {axis}, which has {self.shape[axis]} cells")
-        if len(wrong) != 1 or np.ndim(index) != 1:
-            raise TypeError(f"a Reader takes slices, integers, one Ellipsis and one list, and not {selection!r}")
-
-        before, after = indices[:axis], indices[axis + 1 :]
-        cells = np.arange(self.shape[axis])[index]
-        runs = np.split(cells, np.flatnonzero(np.diff(cells) != 1) + 1)
-        slices = [slice(run[0], run[-1] + 1) if len(run) else slice(0) for run in runs]
-        axis_in_result = sum(isinstance(earlier, slice) for earlier in before)
-        return np.concatenate([self.read((*before, run, *after)) for run in slices], axis_in_result, dtype=self.dtype)
 
     def close(self) -> None:
         """Frees its memory and descriptors, once any calls that are under way have returned."""
@@ -189,8 +216,20 @@ class Reader:
         if self._source is None:
             return "<closed h5zfp.Reader>"
         how = f", keeping {self.held_bytes / 2**20:.1f} MiB on {self._keep}" if self._keep else ""
-        how += ", through h5py" if isinstance(self._source, ThroughH5py) else ""
+        how += f", through h5py: {self._source.reason}" if isinstance(self._source, ThroughH5py) else ""
         return f"<h5zfp.Reader {self.shape} {self.dtype.name}{how}>"
+
+
+def _dataset_at(url: str, name: str, storage_options: dict[str, Any]) -> h5py.Dataset:
+    """Its file stays open as long as the dataset does."""
+    try:
+        file = h5py.File(remote.opened(url, storage_options) if "://" in url or storage_options else url)
+    except ValueError as error:
+        # This is how fsspec reports a server that ignores ranges.
+        raise OSError(f"{url} cannot be read: {error}") from error
+    if not isinstance(dataset := file.get(name), h5py.Dataset):
+        raise KeyError(f"{url} has no dataset {name!r}")
+    return dataset
 
 
 def _check_member(dataset: h5py.Dataset) -> None:
@@ -203,7 +242,7 @@ def _check_member(dataset: h5py.Dataset) -> None:
 
 def _joined(handle: Handle | None, dataset: h5py.Dataset) -> Handle:
     if not holds_plain_numbers(dataset):
-        raise ValueError("it does not hold plain numbers")
+        raise ValueError("the dataset does not hold plain numbers")
     if handle is None:
         return Handle.of(dataset)
     handle.append(dataset)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -11,10 +12,24 @@ import numpy as np
 from .device_array import allocate
 from .dlpack import THREAD_STREAM
 from .elements import Element, element_named, name_of
-from .view import View, is_array, view_of
+from .transfer import copy, own_element
+from .view import View, is_array, queued_view_of, view_of
 
 
-def filled(fill: Callable[[View, Element], None], cells: tuple[int, ...], *, device: Any, dtype: Any, out: Any) -> Any:
+def converted(values: Any, device: Any, dtype: Any, out: Any) -> Any:
+    """Values from the host, as `read` gives them for these arguments."""
+    if not device_named(device)[0] and dtype is None and out is None:
+        return values
+    values = np.asarray(values)
+    own_element(values.dtype.name)
+    cells = np.asarray(values, values.dtype.newbyteorder("="), order="C")
+    fill = functools.partial(copy, cells, is_filled=True)
+    return filled(fill, values.shape, device, values.dtype if dtype is None else dtype, out)
+
+
+def filled(
+    fill: Callable[[View, Element], None], cells: tuple[int, ...], device: Any, dtype: Any, out: Any, wait: bool = True
+) -> Any:
     """The result of a read of this shape, with `read`'s arguments, once `fill` has stored its cells."""
     on_cuda, ordinal = device_named(device)
     element = element_named(dtype)
@@ -22,7 +37,7 @@ def filled(fill: Callable[[View, Element], None], cells: tuple[int, ...], *, dev
     if out is not None:
         if not is_array(out):
             raise TypeError(f"out is a {type(out).__name__}, and not a NumPy, DLPack or CUDA array")
-        result, view = out, view_of(out)
+        result, view = out, view_of(out) if wait else queued_view_of(out)
         _check_out(view, shape, element)
         _check_device(view, device)
     elif on_cuda:

@@ -68,7 +68,8 @@ class DeviceArray:
         # run while an exception is in flight, or once the interpreter has ended; NumPy's can.
         interface = {"shape": self.shape, "typestr": self._element.storage.str, "data": (self._address, False)}
         stand_in = np.asarray(SimpleNamespace(__array_interface__=interface | {"version": 3}, owner=self))
-        capsule = stand_in.__dlpack__(max_version=max_version) if max_version else stand_in.__dlpack__()
+        # The protocol lets any consumer be given the older kind of capsule, which every NumPy can make.
+        capsule = stand_in.__dlpack__()
         tensor, _ = dlpack.opened(capsule)
         tensor.device_type, tensor.device_id = self.__dlpack_device__()
         if self.dtype == "bfloat16":

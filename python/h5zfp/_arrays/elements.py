@@ -2,10 +2,13 @@
 
 import contextlib
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from .._library import ffi, lib
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,17 @@ class Element:
         return shape and (*shape[:-1], -(-shape[-1] // self.per_item))
 
 
-_PACKED = {"int4": 2, "uint4": 2, "int2": 4, "uint2": 4, "uint1": 8}
-_STORAGE = {"bfloat16": "uint16"} | dict.fromkeys(_PACKED, "uint8")
-_FLOATS = ["float32", "float64", "float16", "bfloat16"]
-_INTEGERS = [f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u")]
+def _elements() -> Iterator[Element]:
+    described, code = ffi.new("h5zfp_type *"), 1
+    while lib.h5zfp_get_type(code, described):
+        name = ffi.string(described.name).decode()
+        numpy_lacks_it = name == "bfloat16" or described.bits < 8
+        storage = np.dtype(f"uint{max(described.bits, 8)}" if numpy_lacks_it else name)
+        yield Element(name, code, storage, max(8 // described.bits, 1))
+        code += 1
 
-ELEMENTS = {
-    name: Element(name, code, np.dtype(_STORAGE.get(name, name)), _PACKED.get(name, 1))
-    for code, name in enumerate([*_FLOATS, *_INTEGERS, *_PACKED], start=1)
-}
+
+ELEMENTS = {element.name: element for element in _elements()}
 
 
 @functools.cache

@@ -25,6 +25,8 @@ class View:
     """Keeps the memory alive."""
     stream: int | None = None
     """For device memory: the CUDA stream whose work on the array comes first."""
+    is_queued: bool = False
+    """That stream is the array's own, and can wait for a read in the host's place."""
 
     def ordinal(self) -> int:
         """The CUDA device that holds it."""
@@ -48,11 +50,28 @@ def view_of(array: Any) -> View:
     return _from_dlpack(array) if hasattr(array, "__dlpack__") else _from_interface(array)
 
 
-def _from_dlpack(array: Any) -> View:
+def queued_view_of(array: Any) -> View:
+    """As `view_of`, for a read that does not wait. It does wait if the array's library names no current stream."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(array, torch.Tensor) and array.is_cuda:
+        view = _from_dlpack(array, dlpack.NO_STREAM)
+        view.stream = torch.cuda.current_stream(array.device).cuda_stream or dlpack.LEGACY_STREAM
+        view.is_queued = True
+    elif getattr(array, "__cuda_array_interface__", {}).get("stream"):
+        view = _from_interface(array)
+        view.is_queued = True
+    else:
+        view = view_of(array)
+    if view.stream is None:
+        raise ValueError("wait=False needs an out= on the GPU, and this one is on the host")
+    return view
+
+
+def _from_dlpack(array: Any, cuda_stream: int = dlpack.LEGACY_STREAM) -> View:
     kind = int(array.__dlpack_device__()[0])
     if kind not in dlpack.HOST_DEVICES + dlpack.CUDA_DEVICES:
         raise ValueError(f"the array is neither on the host nor on a CUDA device: its DLPack device type is {kind}")
-    stream = dlpack.LEGACY_STREAM if kind in dlpack.CUDA_DEVICES else None
+    stream = cuda_stream if kind in dlpack.CUDA_DEVICES else None
     with _own_device_current(array):
         capsule = _capsule_of(array, stream)
     tensor, read_only = dlpack.opened(capsule)

@@ -1,6 +1,5 @@
 """Applies a function of single values to a large array, in place and on all cores."""
 
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .._library import check, ffi, lib
 
 # A piece and the function's copies of it stay in the cache, yet take far longer than the calls that hold the GIL.
 _PIECE_CELLS = 1 << 18
@@ -48,5 +49,6 @@ def _threads() -> int:
     # Any other thread is likely to be one of a pool, such as Dask's, that has the cores busy already.
     if threading.current_thread() is not threading.main_thread():
         return 1
-    setting = os.environ.get("H5ZFP_THREADS", "").strip()
-    return min((setting.isdecimal() and int(setting)) or os.cpu_count() or 1, _MOST_THREADS)
+    cpu = ffi.new("h5zfp_processor *")
+    check(lib.h5zfp_get_cpu(cpu))
+    return min(int(cpu.number), _MOST_THREADS)

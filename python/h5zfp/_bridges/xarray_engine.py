@@ -6,6 +6,7 @@ attribute `array`, whose last link reads the file under a lock. For a ZFP variab
 
 import contextlib
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -16,13 +17,14 @@ from xarray.backends import BackendArray, H5netcdfBackendEntrypoint
 from xarray.backends.h5netcdf_ import H5NetCDFArrayWrapper
 from xarray.core import indexing
 
-from .._access.direct import chunk_count, read
+from .._access.direct import read
 from .._access.header import filters_of
 from .._access.reader import Reader
 from .._zfp import FILTER_ID
 from .piecewise import Piecewise
 
-# Listing so many chunks takes a few milliseconds. A variable with more is listed only if it is read.
+# Listing so many chunks takes a few milliseconds. A variable with more, or one that may be remote, is listed
+# only if it is read.
 _MOST_CHUNKS_LISTED_AT_OPEN = 1 << 13
 
 
@@ -53,7 +55,8 @@ class ZfpArray(BackendArray):
         """`locked` is the `H5NetCDFArrayWrapper` that it replaces."""
         self._locked, self.shape, self.dtype = locked, locked.shape, locked.dtype
         self.forget()
-        if chunk_count(dataset) <= _MOST_CHUNKS_LISTED_AT_OPEN:
+        chunks = math.prod(-(-size // side) for size, side in zip(dataset.shape, dataset.chunks, strict=True))
+        if chunks <= _MOST_CHUNKS_LISTED_AT_OPEN and dataset.file.driver != "fileobj":
             self._list(dataset)
 
     def forget(self) -> None:
@@ -69,7 +72,7 @@ class ZfpArray(BackendArray):
         self._is_listed = True
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER_1VECTOR, self._read)
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> Any:
         if not self._is_listed:
@@ -80,12 +83,16 @@ class ZfpArray(BackendArray):
             try:
                 return reader[key]
             except OSError:
+                if reader._is_remote:
+                    raise
                 # The file may only have been renamed or added to, which HDF5 takes in its stride.
                 self.forget()
         with self._locked.datastore.lock:
-            variable = self._locked.get_array(needs_lock=False)
-            # h5netcdf pads a variable that is shorter than its unlimited dimension.
-            return read(variable._h5ds, key) if variable._h5ds.shape == self.shape else variable[key]
+            dataset = self._locked.get_array(needs_lock=False)._h5ds
+            if dataset.shape == self.shape:
+                return read(dataset, key)
+        # h5netcdf pads a variable that is shorter than its unlimited dimension.
+        return self._locked[indexing.OuterIndexer(key)]
 
 
 @dataclass(frozen=True)

@@ -53,29 +53,60 @@ fn check(header: &Header, cells: &Layout) {
     assert!(cells.memory == Memory::Host && cells.element.bits() == header.scalar.bits() && !cells.swapped);
 }
 
-/// Where the selected cells of a chunk go.
+/// Where the selected cells of some of a chunk's blocks go. It serves one thread, and can be split for more.
 pub struct Target<'a> {
     base: *mut u8,
     width: usize,
+    shape: Shape,
+    /// The blocks that it may store.
+    blocks: Range<usize>,
     window: Window,
     strides: [isize; 4],
     array: PhantomData<&'a mut [u8]>,
 }
 
-// SAFETY: the codec gives each block to one thread, and different blocks have different cells.
-unsafe impl Sync for Target<'_> {}
+// SAFETY: no other target has any of its blocks, and different blocks have different cells.
+unsafe impl Send for Target<'_> {}
 
 impl<'a> Target<'a> {
     /// `array` has a cell for each that `window` selects.
     pub fn new(header: &Header, window: &Window, array: &'a mut ViewMut) -> Self {
         check(header, array);
         assert!(window.fits(header.shape.size()) && window.counts() == array.counts);
-        let (base, width) = (array.first() as *mut u8, header.scalar.bytes());
-        Self { base, width, window: *window, strides: array.strides, array: PhantomData }
+        Self {
+            base: array.first() as *mut u8,
+            width: header.scalar.bytes(),
+            shape: header.shape,
+            blocks: window.block_range(&header.shape),
+            window: *window,
+            strides: array.strides,
+            array: PhantomData,
+        }
     }
 
-    pub fn window(&self) -> &Window {
-        &self.window
+    /// A target for each of these ascending ranges of its blocks.
+    pub fn split(&mut self, parts: impl Iterator<Item = Range<usize>>) -> Vec<Target<'_>> {
+        let mut rest = self.blocks.clone();
+        let part = |blocks: Range<usize>| {
+            assert!(rest.start <= blocks.start && blocks.start <= blocks.end && blocks.end <= rest.end);
+            rest.start = blocks.end;
+            Target { blocks, ..*self }
+        };
+        parts.map(part).collect()
+    }
+
+    pub fn blocks(&self) -> Range<usize> {
+        self.blocks.clone()
+    }
+
+    /// Panics unless it may store `count` blocks from this number on.
+    #[inline(always)]
+    fn check_owns(&self, first: usize, count: usize) {
+        assert!(self.blocks.start <= first && first + count <= self.blocks.end);
+    }
+
+    pub fn window(&self) -> Window {
+        self.window
     }
 
     /// The selected cells of one axis of a block, as their place in the block and their offset in the array.
@@ -118,12 +149,15 @@ impl<'a> Target<'a> {
     /// Stores the selected cells of a tile of `rank` axes, or fewer.
     #[inline(always)]
     pub(super) fn put<T: Pod>(&self, rank: usize, span: Span, tile: &[T], pitch: usize) {
-        assert_eq!(size_of::<T>(), self.width);
+        assert!(size_of::<T>() == self.width && rank >= self.shape.rank());
         let (x, left) = (self.window.0[0], 4 * span.first[0]);
         let numbers = x.within(left..left + 4 * span.blocks);
         if numbers.is_empty() {
             return;
         }
+        let (grid, first) = (self.shape.grid(), span.first);
+        self.check_owns(first[0] + grid[0] * (first[1] + grid[1] * (first[2] + grid[2] * first[3])), span.blocks);
+        assert!(numbers.len() <= pitch);
         let (skip, contiguous) = (x.cell(numbers.start) - left, x.step == 1 && self.strides[0] == 1);
         let put_row = |row: usize, offset: isize| {
             let row = &tile[row * pitch + skip..];
@@ -145,7 +179,6 @@ impl<'a> Target<'a> {
             let corner = corner + numbers.start as isize;
             let (rows, [_, dy, dz, dw]) =
                 (&tile[skip..][..(pitch << (2 * rank - 2)) - pitch + numbers.len()], self.strides);
-            assert!(numbers.len() <= pitch);
             for sheet in 0..1 << (2 * rank - 4) {
                 for y in 0..4 {
                     let (from, to) =

@@ -15,7 +15,7 @@ pub struct Patcher<'a> {
 
 impl Target<'_> {
     pub fn patcher<'a>(&'a self, header: &'a Header) -> Patcher<'a> {
-        assert_eq!(header.scalar.bytes(), self.width);
+        assert!(header.scalar.bytes() == self.width && header.shape == self.shape);
         Patcher { target: self, header, row: (0, [0; 4]) }
     }
 }
@@ -55,6 +55,7 @@ impl Patcher<'_> {
         let cell = |value: u64| T::low_bits(if *big_endian { scalar.swap_bytes(value) } else { value });
         match patch {
             Patch::Blocks(blocks, value) => {
+                self.target.check_owns(blocks.start, blocks.len());
                 let mut order = BlockOrder { grid: shape.grid(), at: self.locate(blocks.start) };
                 let mut left = blocks.len();
                 while left > 0 {
@@ -80,6 +81,7 @@ impl Patcher<'_> {
     /// As `Shape::locate`, which divides only once for each row.
     #[inline]
     fn locate(&mut self, block: usize) -> [usize; 4] {
+        self.target.check_owns(block, 1);
         let shape = &self.header.shape;
         if block.wrapping_sub(self.row.0) >= shape.grid()[0] {
             let [x, y, z, w] = shape.locate(block);

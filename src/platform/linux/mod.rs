@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 pub use cores::Cores;
 use elf::ElfStream;
@@ -76,4 +77,26 @@ pub fn has_cuda_code() -> bool {
         let path = Path::new(OsStr::from_bytes(if path.is_empty() { b"/proc/self/exe" } else { path.to_bytes() }));
         path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libcuda")) || has_kernels(path).is_some()
     })
+}
+
+/// Whether the process has loaded NVIDIA's driver. This takes nanoseconds unless a library has been loaded since.
+pub fn has_cuda_driver() -> bool {
+    /// The loader's count of the objects that it has ever loaded, when the driver was last found absent.
+    static ABSENT_AT: AtomicU64 = AtomicU64::new(0);
+    static IS_LOADED: AtomicBool = AtomicBool::new(false);
+    unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, loads: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a live entry, and the count below.
+        unsafe { *loads.cast::<u64>() = (*object).dlpi_adds };
+        1
+    }
+    if !IS_LOADED.load(Relaxed) {
+        let mut loads = 0u64;
+        // SAFETY: `visit` takes that count, which outlives the walk.
+        unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut loads).cast()) };
+        if loads != ABSENT_AT.load(Relaxed) {
+            IS_LOADED.fetch_or(super::Library::loaded(c"libcuda.so.1").is_some(), Relaxed);
+            ABSENT_AT.store(loads, Relaxed);
+        }
+    }
+    IS_LOADED.load(Relaxed)
 }

@@ -10,7 +10,7 @@ use crate::hdf5::Dataset;
 use crate::log::warn_once;
 
 pub fn write(dataset: &Dataset, chunks: &ZfpChunks, selection: Selection<View>, should_stop: ShouldStop) -> Result<()> {
-    let ZfpChunks { storage, sides } = chunks;
+    let ZfpChunks { storage, sides, .. } = chunks;
     let header = &storage.codec.header;
     let count = selection.piece_count(sides);
     let mut plan = Plan::pipelined(selection.memory(), count, header.chunk_bytes(), header.chunk_bytes());

@@ -1,30 +1,9 @@
-//! A selection and an array as a caller describes them, and their checking.
+//! An array as a caller describes it, and its checking.
 
 use crate::Result;
-use crate::array::{Access, Array, Axis, Element, PerAxis, Selection, View, ViewMut};
+use crate::array::{Access, Array, Axis, Element, PerAxis, Selection, Stream, View, ViewMut};
 use crate::engine::memory_of;
 use crate::error::refuse;
-
-/// Refuses a selection that leaves a dataset of this shape.
-pub fn check_axes(axes: &mut [Axis], shape: &[usize]) -> Result<()> {
-    if axes.len() != shape.len() {
-        refuse!("the selection has {} axes, and the dataset {}", axes.len(), shape.len());
-    }
-    for (index, (axis, &size)) in axes.iter_mut().zip(shape).enumerate() {
-        let Axis { start, count, step } = *axis;
-        if step == 0 {
-            refuse!("the selection's step along axis {index} is 0; give 1 or more");
-        } else if count > 0 && !axis.fits(size) {
-            refuse!(
-                "the selection takes {count} cells, {step} apart, from {start} along axis {index}, which has {size}"
-            );
-        } else if count <= 1 {
-            // A step that is never taken may be anything, and must not overflow.
-            axis.step = 1;
-        }
-    }
-    Ok(())
-}
 
 /// The caller's array.
 #[derive(Clone, Debug)]
@@ -36,10 +15,17 @@ pub struct RawArray {
     /// In elements, one for each axis; `None` for C order.
     pub strides: Option<PerAxis<isize>>,
     /// For an array on a device: the CUDA stream whose work comes first.
-    pub stream: Option<usize>,
+    pub stream: Option<Stream>,
+    /// A read may return before the array is complete, since that stream will wait for it.
+    pub is_queued: bool,
 }
 
 impl RawArray {
+    /// An array on the host.
+    pub fn on_host(address: usize, element: Element, strides: Option<PerAxis<isize>>) -> Self {
+        Self { address, element: Some(element), strides, stream: None, is_queued: false }
+    }
+
     /// Whether it is on the host, in C order, and of the dataset's own type.
     pub fn is_plain(&self) -> bool {
         self.element.is_none() && self.strides.is_none() && self.stream.is_none()
@@ -89,14 +75,15 @@ impl RawArray {
             refuse!("the array's data pointer is null");
         }
         // SAFETY: the caller vouches for the stream.
-        let memory = unsafe { memory_of(self.address, self.stream) }?;
+        let memory = unsafe { memory_of(self.address, self.stream, !self.is_queued) }?;
         let array = Array {
             memory,
+            stream: self.stream.filter(|_| self.is_queued),
             address: self.address,
             element: self.element.unwrap_or(own),
             strides: self.strides.clone(),
         };
-        // SAFETY: the caller vouches for the array, whose device has finished its work on it.
+        // SAFETY: the caller vouches for the array, whose stream has been waited for or goes with it.
         unsafe { Selection::new(axes, &array) }.map(Some)
     }
 }
