@@ -1,5 +1,7 @@
 //! Every level of the CPU codec, on any number of threads, against LLNL's library.
 
+use std::io::Write;
+
 use h5zfp::Error;
 use h5zfp::internal::array::Window;
 use h5zfp::internal::codec::{Codec, Stored};
@@ -162,7 +164,12 @@ fn header_for_lanes(rng: &mut Rng) -> Header {
 
 #[test]
 fn lanes_give_zfps_values_and_the_references_index_on_damaged_streams_too() {
-    for_seeds(80, |rng| {
+    let levels: Vec<Level> = [Level::Avx2, Level::Avx512].into_iter().filter(|level| level.is_supported()).collect();
+    if levels.len() < 2 {
+        // The test harness hides what `eprintln!` prints.
+        _ = writeln!(std::io::stderr(), "SKIPPED some lanes: of AVX2 and AVX-512, this processor has {levels:?}");
+    }
+    for_seeds(50 * levels.len() as u64, |rng| {
         let header = header_for_lanes(rng);
         let mut chunk = oracle::encode(&header, &any_values(rng, &header)).bytes().to_vec();
         match rng.u8(..4) {
@@ -178,7 +185,7 @@ fn lanes_give_zfps_values_and_the_references_index_on_damaged_streams_too() {
             _ => {}
         }
         let reference = Codec { header, level: Level::Scalar, round_last: false, trailer: false };
-        let best = Codec { level: Level::best(), ..reference };
+        let best = Codec { level: *rng.choice(&levels).expect("a level with lanes"), ..reference };
         let (whole, window) = (Window::whole(&header.shape), cases::window(rng, &header.shape));
         let expected = decode(&reference, &chunk, whole, 1);
         if let Ok(values) = &expected {

@@ -63,3 +63,5 @@ pub fn prefetch(address: *const u8) {
     // SAFETY: a prefetch changes nothing, and never faults.
     unsafe { asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly)) };
 }
+
+pub use prefetch as prefetch_nearest;

@@ -20,6 +20,15 @@ pub trait Vectors: fearless_simd::Simd {
     fn bmi2(self) -> Option<Bmi2> {
         None
     }
+
+    /// Each bit becomes the parity of its word's ones up to and with it.
+    #[inline(always)]
+    fn running_parity(self, mut words: Self::u64s) -> Self::u64s {
+        for shift in [1u32, 2, 4, 8, 16, 32] {
+            words ^= words << shift;
+        }
+        words
+    }
 }
 
 /// Evaluates `$body` with the proof that the processor has `$level`, or `$otherwise` for the scalar

@@ -31,6 +31,6 @@ pub use level::{Level, Vectors};
 pub use libraries::Library;
 pub use peek::peek;
 pub use process::{PerProcess, at_exit, generation, say};
-pub use processor::{Bmi2, prefetch};
+pub use processor::{Bmi2, prefetch, prefetch_nearest};
 pub use stack::return_address;
 pub use system::{Cores, advise_huge_pages, has_cuda_code, has_cuda_driver, private_symbols};

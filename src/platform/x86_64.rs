@@ -1,9 +1,12 @@
 //! What is particular to x86-64.
 
 use std::arch::asm;
-use std::arch::x86_64::{__cpuid, _MM_HINT_T1, _mm_prefetch, _pdep_u64, _pext_u64};
+use std::arch::x86_64::{
+    __cpuid, _MM_HINT_T0, _MM_HINT_T1, _mm_prefetch, _mm512_clmulepi64_epi128, _mm512_set1_epi64,
+    _mm512_unpacklo_epi64, _pdep_u64, _pext_u64,
+};
 
-use fearless_simd::{Avx2, Avx512, Sse4_2};
+use fearless_simd::{Avx2, Avx512, SimdInto, Sse4_2, u64x8};
 
 use super::{Level, Vectors};
 
@@ -63,6 +66,17 @@ impl Vectors for Avx512 {
     fn bmi2(self) -> Option<Bmi2> {
         Some(Bmi2(()))
     }
+
+    #[inline(always)]
+    fn running_parity(self, words: u64x8<Self>) -> u64x8<Self> {
+        // SAFETY: the level proves AVX-512 with its carry-less multiplication.
+        unsafe {
+            // A product with all ones, and no carries, adds up every shift. It takes one word of each pair.
+            let even = _mm512_clmulepi64_epi128::<0>(words.into(), _mm512_set1_epi64(-1));
+            let odd = _mm512_clmulepi64_epi128::<1>(words.into(), _mm512_set1_epi64(-1));
+            _mm512_unpacklo_epi64(even, odd).simd_into(self)
+        }
+    }
 }
 
 /// The highest level that would be a gain. AMD and Hygon processors before Zen 3 take hundreds of
@@ -82,4 +96,11 @@ pub(super) fn highest_useful_level() -> Level {
 pub fn prefetch(address: *const u8) {
     // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
     unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) };
+}
+
+/// As [`prefetch`], into the first level.
+#[inline(always)]
+pub fn prefetch_nearest(address: *const u8) {
+    // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) };
 }

@@ -313,6 +313,6 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
 /// The low and the high halves of a row's numbers.
 #[inline(always)]
 fn halves<I: Isa, W: Word>(isa: I, row: &Row) -> [W::Vector<I>; 2] {
-    let (first, second) = bytemuck::cast_slice::<u64, W>(&row.0).split_at(W::Vector::<I>::LEN);
+    let (first, second) = bytemuck::cast_slice::<u64, W>(&row.0[..Wide::<I>::LANES]).split_at(W::Vector::<I>::LEN);
     W::Vector::<I>::from_slice(isa, first).deinterleave(W::Vector::<I>::from_slice(isa, second)).into()
 }

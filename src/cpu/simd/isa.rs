@@ -1,6 +1,6 @@
 //! The bit tricks of plane coding, with and without `pdep` and `pext`.
 
-use crate::format::ones;
+use crate::format::{low_bits, ones};
 use crate::platform::Vectors;
 
 const EVERY_OTHER: u64 = 0x5555_5555_5555_5555;
@@ -33,6 +33,15 @@ pub trait Isa: Vectors {
             return bmi2.extract(found, found | !code);
         }
         ones(found).zip(1..).fold(0, |plane, (bit, tests)| plane | 1 << (bit - tests))
+    }
+
+    /// The `bits` that lie under the mask's ones, with no gaps.
+    #[inline(always)]
+    fn extract(self, bits: u64, mask: u64) -> u64 {
+        if let Some(bmi2) = self.bmi2() {
+            return bmi2.extract(bits, mask);
+        }
+        ones(bits & mask).fold(0, |packed, bit| packed | 1 << (mask & low_bits(bit as u32)).count_ones())
     }
 
     /// The low 32 bits of `plane` with a group test after each one-bit: every `1` becomes `11`.

@@ -19,6 +19,7 @@ use std::ops::Range;
 
 use decode::decode_groups;
 use encode::encode_groups;
+use fearless_simd::prelude::*;
 use isa::Isa;
 pub use parse::{Head, Rules};
 use tile::Tile;
@@ -124,7 +125,7 @@ fn walk_if_compiled<I: Isa, W: Word, const N: usize>(
     stream: Bits,
     threads: usize,
 ) -> Option<Result<BlockIndex>> {
-    if const { parse::lanes::exist::<I, W>(N) } {
+    if const { parse::lanes::exist::<I, W>(N) && W::Vector::<I>::LEN == 16 } {
         let rules = Rules::new(&codec.header);
         walk::index(isa, codec, stream, threads, |at| scan::<I, W, N>(isa, &rules, stream, at, 1, u64::MAX).1)
     } else {

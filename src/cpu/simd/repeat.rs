@@ -30,7 +30,8 @@ impl<I: Isa, W: Word, const N: usize> Repeats<I, W, N> {
     /// `None` unless the header has lossy floats and a fill value.
     #[inline(always)]
     pub fn new(isa: I, header: &Header) -> Option<Self> {
-        let (head, zero) = (1 | u64::from(fill_exponent(header)?) << 1, W::from_bits(0));
+        let (head, zero) =
+            (1 | u64::from(fill_exponent(header).filter(|_| !header.is_reversible())?) << 1, W::from_bits(0));
         Some(Self { head, start: 0, length: 0, planes: [zero; N], exponent: zero, depth: 0, lanes: W::splat(isa, 0) })
     }
 

@@ -1,51 +1,64 @@
-//! Sixteen 64-bit numbers, one for each block that [`lanes`](super::parse::lanes) parses.
+//! One 64-bit number for each block that [`lanes`](super::parse::lanes) parses.
 //!
 //! They fill two vectors. The steps of a parse wait for one another, so the second vector is worked
 //! on in time that would be lost.
-// What needs AVX-512 itself is never called on other processors.
-#![cfg_attr(not(target_arch = "x86_64"), allow(unused, unreachable_code, clippy::all))]
 
-#[cfg(target_arch = "x86_64")]
-use std::arch::x86_64 as x86;
-use std::mem::transmute;
+use std::mem::MaybeUninit;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Not, Shl, Shr, Sub};
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, mask64x8, u64x2, u64x4, u64x8};
+use fearless_simd::u64x2;
 
+use super::isa::Isa;
+
+/// The most lanes that any level has.
 pub const LANES: usize = 16;
 pub const CACHE_LINE_BITS: u64 = 512;
-/// The lanes of one vector.
-const HALF: usize = LANES / 2;
 
-/// A [`Wide`] in memory.
+/// A [`Wide`] in memory, at its start.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 pub struct Row(pub [u64; LANES]);
 
 #[derive(Clone, Copy)]
-pub struct Wide<S: Simd>(u64x8<S>, u64x8<S>);
+pub struct Wide<S: Isa>(S::u64s, S::u64s);
 
 /// A yes or no for each lane.
 #[derive(Clone, Copy)]
-pub struct Mask<S: Simd>(mask64x8<S>, mask64x8<S>);
+pub struct Mask<S: Isa>(S::mask64s, S::mask64s);
 
-impl<S: Simd> Wide<S> {
+/// Four offsets, with a gap after them.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Apart([u64; 4]);
+
+impl<S: Isa> Wide<S> {
+    /// The lanes of one vector.
+    const HALF: usize = S::u64s::LEN;
+    pub const LANES: usize = 2 * Self::HALF;
+
     #[inline(always)]
     pub fn splat(simd: S, value: u64) -> Self {
-        Self(u64x8::splat(simd, value), u64x8::splat(simd, value))
+        Self(S::u64s::splat(simd, value), S::u64s::splat(simd, value))
     }
 
     #[inline(always)]
     pub fn load(simd: S, row: &Row) -> Self {
-        Self(u64x8::from_slice(simd, &row.0[..HALF]), u64x8::from_slice(simd, &row.0[HALF..]))
+        let (first, second) = row.0[..Self::LANES].split_at(Self::HALF);
+        Self(S::u64s::from_slice(simd, first), S::u64s::from_slice(simd, second))
+    }
+
+    #[inline(always)]
+    pub fn store(self, row: &mut Row) {
+        let (first, second) = row.0[..Self::LANES].split_at_mut(Self::HALF);
+        self.0.store_slice(first);
+        self.1.store_slice(second);
     }
 
     #[inline(always)]
     pub fn row(self) -> Row {
         let mut row = Row::default();
-        self.0.store_slice(&mut row.0[..HALF]);
-        self.1.store_slice(&mut row.0[HALF..]);
+        self.store(&mut row);
         row
     }
 
@@ -57,22 +70,34 @@ impl<S: Simd> Wide<S> {
     pub fn gather(self, bytes: &[u8]) -> (Self, Self) {
         let past_last = (bytes.len() as u64 + 1).saturating_sub(size_of::<u128>() as u64);
         assert!(self.is_below(past_last).all());
-        // The offsets' way through memory is cheaper than taking them out of the vectors one by one,
-        // which the compiler would do. They are stored apart in fours, since Ice Lake is slow to hand
-        // the upper half of a whole vector on to a load.
-        let ((a, b), (c, d)) = (self.0.split(), self.1.split());
-        let mut stored = [Apart(a), Apart(b), Apart(c), Apart(d)];
-        let [a, b, c, d] = std::hint::black_box(&mut stored);
-        // SAFETY: every offset has been found to have 16 bytes after it.
-        let [a, b, c, d] = unsafe { [a.load(bytes), b.load(bytes), c.load(bytes), d.load(bytes)] };
-        let (first, second) = (a.deinterleave(b), c.deinterleave(d));
+        // `black_box` forces the offsets through the stack. Without it LLVM extracts each lane on its own, which is
+        // slower. They are stored in fours, since Ice Lake is slow to hand the upper half of a whole vector to a load.
+        let (row, mut stored) = (self.row(), [MaybeUninit::<Apart>::uninit(); LANES / 4]);
+        for (place, &four) in stored.iter_mut().zip(row.0[..Self::LANES].as_chunks().0) {
+            place.write(Apart(four));
+        }
+        let (stored, simd) = (std::hint::black_box(&mut stored), self.0.token());
+        let mut pairs = [S::u64s::splat(simd, 0); 4];
+        for (number, vector) in pairs.iter_mut().enumerate() {
+            let mut blocks = [u64x2::splat(simd, 0); LANES / 4];
+            for (block, lane) in blocks[..Self::HALF / 2].iter_mut().zip(number * Self::HALF / 2..) {
+                // SAFETY: every lane's offset has been stored, and has been found to have 16 bytes after it.
+                *block = u64x2::load_array(simd, unsafe {
+                    let offset = stored[lane / 4].assume_init_ref().0[lane % 4];
+                    bytes.as_ptr().add(offset as usize).cast::<[u64; 2]>().read_unaligned()
+                });
+            }
+            let [a, b, c, d] = blocks;
+            *vector = S::u64s::from_slice(simd, &a.combine(b).combine(c.combine(d)).as_slice()[..Self::HALF]);
+        }
+        let (first, second) = (pairs[0].deinterleave(pairs[1]), pairs[2].deinterleave(pairs[3]));
         (Self(first.0, second.0), Self(first.1, second.1))
     }
 
     /// Each bit becomes the parity of the ones up to and with it.
     #[inline(always)]
     pub fn running_parity(self) -> Self {
-        Self(running_parity(self.0), running_parity(self.1))
+        Self(self.0.token().running_parity(self.0), self.0.token().running_parity(self.1))
     }
 
     /// The zeros below the lowest one-bit, or 64.
@@ -132,76 +157,24 @@ impl<S: Simd> Wide<S> {
     }
 }
 
-#[inline(always)]
-fn running_parity<S: Simd>(bits: u64x8<S>) -> u64x8<S> {
-    match bits.token().level() {
-        // SAFETY: the level proves AVX-512 with its carry-less multiplication, and any bits are valid words.
-        #[cfg(target_arch = "x86_64")]
-        Level::Avx512(_) => unsafe {
-            // A product with all ones, and no carries, adds up every shift. It takes one word of each pair.
-            let words = transmute::<[u64; HALF], x86::__m512i>(bits.to_array());
-            let ones = x86::_mm512_set1_epi64(-1);
-            let even = x86::_mm512_clmulepi64_epi128::<0>(words, ones);
-            let odd = x86::_mm512_clmulepi64_epi128::<1>(words, ones);
-            let low_halves = x86::_mm512_unpacklo_epi64(even, odd);
-            u64x8::load_array(bits.token(), transmute::<x86::__m512i, [u64; HALF]>(low_halves))
-        },
-        _ => unreachable!("only AVX-512 has lanes"),
-    }
-}
-
 impl Row {
     /// Keeps the bits that `masks` name, and closes the gaps. No vector instruction does this.
     #[inline(always)]
-    pub fn extract<S: Simd>(&mut self, simd: S, masks: &Self) {
-        for (bits, &mask) in self.0.iter_mut().zip(&masks.0) {
-            *bits = match simd.level() {
-                // SAFETY: the level proves AVX-512, which comes with BMI2.
-                #[cfg(target_arch = "x86_64")]
-                Level::Avx512(_) => unsafe { x86::_pext_u64(*bits, mask) },
-                _ => unreachable!("only AVX-512 has lanes"),
-            };
+    pub fn extract<S: Isa>(&mut self, simd: S, masks: &Self) {
+        for (bits, &mask) in self.0[..Wide::<S>::LANES].iter_mut().zip(&masks.0) {
+            *bits = simd.extract(*bits, mask);
         }
     }
 }
 
 /// Asks for the bit at position `at` of `bytes`, which need not have it, in the nearest cache. A
-/// [`Wide::gather`] that missed that would hold up all sixteen lanes.
+/// [`Wide::gather`] that missed that would hold up all lanes.
 #[inline(always)]
 pub fn prefetch(bytes: &[u8], at: u64) {
-    let address = bytes.as_ptr().wrapping_add((at / 8) as usize);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
-    unsafe {
-        x86::_mm_prefetch::<{ x86::_MM_HINT_T0 }>(address.cast())
-    };
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
+    crate::platform::prefetch_nearest(bytes.as_ptr().wrapping_add((at / 8) as usize));
 }
 
-/// Four offsets, with a gap after them.
-#[repr(align(64))]
-struct Apart<S: Simd>(u64x4<S>);
-
-impl<S: Simd> Apart<S> {
-    /// The two words at each offset.
-    ///
-    /// # Safety
-    /// `bytes` must have 16 from each offset on.
-    #[inline(always)]
-    unsafe fn load(&self, bytes: &[u8]) -> u64x8<S> {
-        let mut pairs = [u64x2::splat(self.0.token(), 0); 4];
-        for (pair, &offset) in pairs.iter_mut().zip(self.0.as_array()) {
-            // SAFETY: the caller vouches for these bytes.
-            let words = unsafe { bytes.as_ptr().add(offset as usize).cast::<[u64; 2]>().read_unaligned() };
-            *pair = u64x2::load_array(self.0.token(), words);
-        }
-        let [a, b, c, d] = pairs;
-        a.combine(b).combine(c.combine(d))
-    }
-}
-
-impl<S: Simd> Mask<S> {
+impl<S: Isa> Mask<S> {
     /// `yes` in these lanes, and `no` in the others.
     #[inline(always)]
     pub fn select(self, yes: Wide<S>, no: impl Operand<S>) -> Wide<S> {
@@ -222,23 +195,23 @@ impl<S: Simd> Mask<S> {
     /// A bit for each lane.
     #[inline(always)]
     pub fn bits(self) -> u64 {
-        self.0.to_bitmask() | self.1.to_bitmask() << HALF
+        self.0.to_bitmask() | self.1.to_bitmask() << Wide::<S>::HALF
     }
 }
 
 /// A [`Wide`], or one number for all lanes.
-pub trait Operand<S: Simd> {
+pub trait Operand<S: Isa> {
     fn widen(self, like: Wide<S>) -> Wide<S>;
 }
 
-impl<S: Simd> Operand<S> for Wide<S> {
+impl<S: Isa> Operand<S> for Wide<S> {
     #[inline(always)]
     fn widen(self, _: Self) -> Self {
         self
     }
 }
 
-impl<S: Simd> Operand<S> for u64 {
+impl<S: Isa> Operand<S> for u64 {
     #[inline(always)]
     fn widen(self, like: Wide<S>) -> Wide<S> {
         Wide::splat(like.0.token(), self)
@@ -247,7 +220,7 @@ impl<S: Simd> Operand<S> for u64 {
 
 macro_rules! operators {
     (Wide: $($name:ident $method:ident),*) => {$(
-        impl<S: Simd, T: Operand<S>> $name<T> for Wide<S> {
+        impl<S: Isa, T: Operand<S>> $name<T> for Wide<S> {
             type Output = Self;
 
             #[inline(always)]
@@ -258,7 +231,7 @@ macro_rules! operators {
         }
     )*};
     (Mask: $($name:ident $method:ident),*) => {$(
-        impl<S: Simd> $name for Mask<S> {
+        impl<S: Isa> $name for Mask<S> {
             type Output = Self;
 
             #[inline(always)]
@@ -268,7 +241,7 @@ macro_rules! operators {
         }
     )*};
     (Not: $($type:ident),*) => {$(
-        impl<S: Simd> Not for $type<S> {
+        impl<S: Isa> Not for $type<S> {
             type Output = Self;
 
             #[inline(always)]

@@ -1,7 +1,7 @@
-//! Parses sixteen 3-D blocks of lossy `f32` at once, each in a lane, from starts that are known.
+//! Parses 8 or 16 3-D blocks of lossy `f32` at once, each in a lane, from starts that are known.
 //!
 //! One block's planes must be read in turn, and the processor cannot foresee how many there are.
-//! Side by side, sixteen blocks share those waits and wrong guesses. The method is that of
+//! Side by side, the blocks share those waits and wrong guesses. The method is that of
 //! [`planes`](super::planes), with masks where that has branches:
 //!
 //! 1. All lanes read plain planes in step. A lane stops at its first plane that gets to the last
@@ -22,8 +22,6 @@
 
 use std::hint::{black_box, cold_path};
 use std::ops::Range;
-
-use fearless_simd::prelude::*;
 
 use super::planes::Progress;
 use super::{Rules, Sink, bytes_ahead};
@@ -46,10 +44,9 @@ const LONG_RUNS: u64 = Ahead::WINDOW as u64 - 1;
 /// Fewer blocks are parsed faster one by one.
 pub const LEAST_BLOCKS: usize = 6;
 
-/// Whether lanes are compiled for blocks of `cells` cells. They need AVX-512, and the rest of the
-/// decoder must take sixteen blocks at once too.
+/// Whether lanes are compiled for blocks of `cells` cells. The narrowest vectors have too few.
 pub const fn exist<I: Isa, W: Word>(cells: usize) -> bool {
-    cells == CELLS as usize && W::Vector::<I>::LEN == LANES
+    cells == CELLS as usize && W::WIDTH == SCALAR.bits() && Wide::<I>::LANES >= LEAST_BLOCKS
 }
 
 /// Whether lanes can read the heads of a stream.
@@ -90,7 +87,7 @@ pub fn exponents<I: Isa>(bits: Wide<I>) -> Wide<I> {
     bits >> 1 & EXPONENT_MASK
 }
 
-/// Room for the planes of sixteen blocks.
+/// Room for the planes of all lanes.
 pub struct Planes {
     /// At first only the verbatim bits of the plain planes.
     bits: [Row; MOST_PLANES],
@@ -225,10 +222,10 @@ impl<'a, I: Isa> Lanes<'a, I> {
 
             let is_plain = reading & runs.length.is_below(LONG_RUNS) & at.is_below(self.end) & reached.is_below(CELLS);
             if let Some(kept) = &mut kept {
-                kept.bits[row] = is_plain.select(word.low_bits(verbatim), 0).row();
-                kept.runs[row].found = is_plain.select(runs.found, 0).row();
-                kept.runs[row].coefficients = (runs.found | !code).row();
-                kept.runs[row].first = verbatim.row();
+                is_plain.select(word.low_bits(verbatim), 0).store(&mut kept.bits[row]);
+                is_plain.select(runs.found, 0).store(&mut kept.runs[row].found);
+                (runs.found | !code).store(&mut kept.runs[row].coefficients);
+                verbatim.store(&mut kept.runs[row].first);
             }
             self.at = is_plain.select(at, self.at);
             self.reached = is_plain.select(reached, self.reached);
@@ -294,7 +291,7 @@ impl<'a, I: Isa> Lanes<'a, I> {
         let code = code.low_bits(room);
         let code = code | (code.count_ones() & 1) << room;
         let runs = Runs::find(code);
-        // The lanes' way through memory is cheaper than the one that the compiler would find.
+        // `black_box` forces a spill to the stack. Without it LLVM extracts each lane on its own, which is slower.
         let mut bits = runs.found.row();
         black_box(&mut bits).extract(self.isa, black_box(&(runs.found | !code).row()));
         let bits = Wide::load(self.isa, &bits);
@@ -340,7 +337,7 @@ impl<'a, I: Isa> Lanes<'a, I> {
                 self.at = self.at + count;
                 left = left - count;
             }
-            *row = bits.row();
+            bits.store(row);
         }
         depth
     }
