@@ -26,7 +26,8 @@ fn modules() -> Vec<(String, String)> {
             modules.extend(["decode", "encode", "scan"].map(variant));
         }
     }
-    modules.extend(["cells", "compare", "hide", "trailer"].map(|kind| module(kind, kind.into(), String::new())));
+    modules
+        .extend(["cells", "compare", "hide", "pack", "trailer"].map(|kind| module(kind, kind.into(), String::new())));
     modules
 }
 

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use h5zfp::internal::array::{Access, Element, Layout, Memory, View, ViewMut, Window};
+use h5zfp::internal::array::{self, Access, Element, Layout, Memory, View, ViewMut, Window};
 use h5zfp::internal::codec::Codec;
 use h5zfp::internal::cpu;
 use h5zfp::internal::format::{Header, Mode, Params, Scalar, Shape};
@@ -12,6 +12,8 @@ use h5zfp::internal::gpu::{Chunk, Device, DeviceArray, Queue, Rest};
 use h5zfp::internal::pool;
 use h5zfp::internal::settings::settings;
 use oracle::fields::Field;
+
+const CELLS: usize = 1 << 27;
 
 type CuZfp = unsafe extern "C" fn(i32, u32, &[u32; 3], u32, u64, u64) -> i32;
 
@@ -58,8 +60,8 @@ impl Bench<'_> {
     }
 
     /// Also decodes them into `expected`.
-    fn code(&mut self, mode: Mode, chunk: Shape) -> Coded {
-        let header = Header::new(self.field.scalar, chunk, mode).unwrap();
+    fn code(&mut self, header: Header) -> Coded {
+        let chunk = header.shape;
         let (codec, strides, mut origins) = (Codec { trailer: false, ..Codec::new(header) }, self.strides(), vec![0]);
         for (axis, stride) in strides.into_iter().enumerate() {
             let starts = (0..self.shape.size()[axis]).step_by(chunk.size()[axis]);
@@ -72,6 +74,9 @@ impl Bench<'_> {
             let [values, expected] = arrays.map(|start| self.chunk_at(&codec, Memory::Host, start + origins[index]));
             // SAFETY: the chunks tile both arrays exactly.
             let (values, mut expected) = unsafe { (View::new(values), ViewMut::new(expected)) };
+            let mut dense = vec![0; header.chunk_bytes()];
+            array::copy(&values, &mut ViewMut::dense(&mut dense, values.element, values.counts));
+            let values = View::dense(&dense, values.element, values.counts);
             let bits = cpu::encode_chunk(&codec, &values, inner).unwrap().into_vec().unwrap();
             cpu::decode_chunk(&codec, &bits, None, &Window::whole(&chunk), &mut expected, inner).unwrap();
             bits
@@ -87,8 +92,9 @@ impl Bench<'_> {
 
     /// Times a decoder that is given the streams' address, and checks its output.
     fn time_decoder(&self, queue: &mut Queue, coded: &Coded, mut decode: impl FnMut(&mut Queue, u64)) -> f64 {
-        queue.streams(coded.bytes.len()).unwrap().copy_from_slice(&coded.bytes);
-        let streams = queue.upload_streams(coded.bytes.len()).unwrap();
+        let (staged, streams) = queue.streams(coded.bytes.len()).unwrap();
+        staged.copy_from_slice(&coded.bytes);
+        queue.upload_streams(0..coded.bytes.len()).unwrap();
         // SAFETY: the array has the field's size.
         unsafe { queue.fill(self.output.address, self.values.len(), 0xa5) }.and_then(|()| queue.wait()).unwrap();
         let speed = speed(self.values.len(), || decode(queue, streams));
@@ -102,6 +108,7 @@ impl Bench<'_> {
             stream: streams + stream.start as u64,
             length: stream.len(),
             index: None,
+            longest: u32::MAX,
             rest: Rest::Kept(None),
             window: Window::whole(&coded.codec.header.shape),
             cells: self.output.address + origin as u64,
@@ -121,9 +128,16 @@ impl Bench<'_> {
         let memory = Memory::Device(self.input.device.ordinal);
         let source = |&origin: &usize| self.chunk_at(&coded.codec, memory, self.input.address as usize + origin);
         let sources: Vec<_> = coded.origins.iter().map(source).collect();
-        // SAFETY: the chunks tile the input exactly.
-        let encode = speed(self.values.len(), || _ = unsafe { queue.encode(&coded.codec, &sources) }.unwrap());
-        assert!(queue.download_streams(coded.bytes.len()).unwrap() == coded.bytes, "wrong streams");
+        let mut streams = Vec::new();
+        let encode = speed(self.values.len(), || {
+            // SAFETY: the chunks tile the input exactly.
+            streams = unsafe { queue.encode(&coded.codec, &sources) }.unwrap();
+            queue.wait().unwrap();
+        });
+        let streams: Vec<_> = streams.into_iter().map(|stream| stream.expect("a clean chunk")).collect();
+        let bytes = queue.download_streams(streams[streams.len() - 1].end).unwrap();
+        let is_same = |(ours, expected): (Range<usize>, &Range<usize>)| bytes[ours] == coded.bytes[expected.clone()];
+        assert!(streams.into_iter().zip(&coded.streams).all(is_same), "wrong streams");
         [decode, encode]
     }
 
@@ -158,15 +172,21 @@ fn cube(rank: usize, bytes: usize, width: usize) -> Shape {
     Shape::new(&(0..rank).map(|axis| 1 << ((power + rank - 1 - axis) / rank)).collect::<Vec<_>>()).unwrap()
 }
 
-/// The rows for a field: a name, the mode, and the chunks' size in MiB if the field is not one chunk.
-fn rows(field: &Field) -> Vec<(String, Mode, Option<usize>)> {
-    let (rank, accuracy) = (field.shape.rank(), Mode::Accuracy(field.range() * 1e-3));
+/// A name and a header for each row of a field of this shape. At a fixed rate the field is one chunk.
+fn rows(field: &Field, shape: Shape) -> Vec<(String, Header)> {
+    let (rank, scalar, tolerance) = (shape.rank(), field.scalar, field.range() * 1e-3);
+    let header = |chunk, mode| Header::new(scalar, chunk, mode).unwrap();
+    let chunk = |mebibytes: usize| cube(rank, mebibytes << 20, scalar.bytes());
     let rates = [2.0, 4.0, 8.0, 16.0].into_iter().filter(|&rate| rank > 1 || rate >= 8.0);
-    let mut rows: Vec<_> = rates.map(|rate| (format!("rate {rate}"), Mode::Rate(rate), None)).collect();
-    for (name, mode) in [("accuracy", accuracy), ("precision", Mode::Precision(16)), ("reversible", Mode::Reversible)] {
-        let sizes: &[usize] = if rank == 3 && mode != Mode::Reversible { &[1, 64] } else { &[1] };
-        rows.extend(sizes.iter().map(|&size| (format!("{name}, {size} MiB"), mode, Some(size))));
+    let mut rows: Vec<_> = rates.map(|rate| (format!("rate {rate}"), header(shape, Mode::Rate(rate)))).collect();
+    for (name, mode) in [("accuracy", Mode::Accuracy(tolerance)), ("precision", Mode::Precision(16))] {
+        let sizes: &[usize] = if rank == 3 { &[1, 64] } else { &[1] };
+        rows.extend(sizes.iter().map(|&size| (format!("{name}, {size} MiB"), header(chunk(size), mode))));
     }
+    if scalar.is_float() {
+        rows.push(("quantized, 1 MiB".into(), Header::quantized(scalar, chunk(1), tolerance).unwrap()));
+    }
+    rows.push(("reversible, 1 MiB".into(), header(chunk(1), Mode::Reversible)));
     rows
 }
 
@@ -191,14 +211,14 @@ fn main() {
     fields.extend(fields.iter().find(|field| field.shape.rank() == 4).map(integers_in_a_disc));
     for field in &fields {
         let (rank, width) = (field.shape.rank(), field.scalar.bytes());
-        let mut rows = rows(field);
+        let (shape, bytes) = (cube(rank, width * CELLS, width), width * CELLS);
+        let mut rows = rows(field, shape);
         rows.retain(|row| {
             wanted.is_empty() || wanted.iter().any(|part| format!("{} {}", field.name, row.0).contains(part))
         });
         if rows.is_empty() {
             continue;
         }
-        let (shape, bytes) = (cube(rank, width << 27, width), width << 27);
         let [input, output] = [(); 2].map(|()| DeviceArray::new(device, bytes).unwrap());
         let mut bench =
             Bench { field, shape, values: field.tile([0; 4], &shape), expected: vec![0; bytes], input, output, cuzfp };
@@ -208,15 +228,14 @@ fn main() {
                 queue.upload_to(bench.input.address, &bench.values)?;
                 speed(bytes, || queue.fill(bench.output.address, bytes, 0).and_then(|()| queue.wait()).unwrap())
             };
-            for (name, mode, chunk) in rows {
-                let mut coded = bench.code(mode, chunk.map_or(shape, |size| cube(rank, size << 20, width)));
+            for (name, header) in rows {
+                let mut coded = bench.code(header);
                 let ([decode, encode], bits) = (bench.ours(queue, &coded), 8 * coded.bytes.len() / shape.blocks());
-                let has_peer = rank < 4 && field.scalar.is_float() && mode != Mode::Reversible;
-                if has_peer && chunk.is_some() {
-                    coded = bench.code(
-                        Mode::Expert(Params { min_bits: bits as u32, max_bits: bits as u32, ..Params::UNLIMITED }),
-                        shape,
-                    );
+                let has_peer =
+                    rank < 4 && field.scalar.is_float() && !header.is_quantized() && header.mode() != Mode::Reversible;
+                if has_peer && header.fixed_block_bits().is_none() {
+                    let rate = Params { min_bits: bits as u32, max_bits: bits as u32, ..Params::UNLIMITED };
+                    coded = bench.code(Header::new(field.scalar, shape, Mode::Expert(rate)).unwrap());
                 }
                 let peer = has_peer.then(|| bench.peer(queue, &coded));
                 let against = |ours: f64, at: usize| {

@@ -46,6 +46,16 @@ DEVICE u32 low_bits(u32 count) { return __funnelshift_lc(~0u, 0, count); }
 // Gives 32 for a word of zeros.
 DEVICE u32 trailing_zeros(u32 word) { return __clz(__brev(word)); }
 
+// The sum of `value` over the lanes up to and with this one, all of which must call it. Sums stop
+// at `most`, so that noise cannot make them overflow.
+DEVICE u32 running_sum(u32 value, u32 lane, u32 most) {
+  UNROLLED for (u32 distance = 1; distance < 32; distance *= 2) {
+    const u32 earlier = __shfl_up_sync(ALL_LANES, value, distance);
+    if (lane >= distance) value = min(value + earlier, most);
+  }
+  return value;
+}
+
 // Division by a number that the host knows in advance, as a multiplication by its reciprocal,
 // (2^32 + magic) / 2^(32 + shift). Dividends are below 2^31, so that the sum cannot overflow.
 struct Divisor {
@@ -68,14 +78,14 @@ MIRRORED(Divisor, 12);
 //             thread 0   thread 1   ...   thread 63
 //   index 0   word 0     word 1           word 63
 //   index 1   word 64    word 65          word 127
-struct Column {
-  static constexpr u32 ROW_BYTES = THREADS * sizeof(u32);
+template <u32 COLUMNS> struct ColumnOf {
+  static constexpr u32 ROW_BYTES = COLUMNS * sizeof(u32);
 
   u32 *top;
 
-  DEVICE u32 &operator[](u32 index) const { return top[index * THREADS]; }
+  DEVICE u32 &operator[](u32 index) const { return top[index * COLUMNS]; }
   // Counted in bytes, the address takes one instruction.
-  DEVICE Column operator+(u32 index) const { return {(u32 *)((u8 *)top + index * ROW_BYTES)}; }
+  DEVICE ColumnOf operator+(u32 index) const { return {(u32 *)((u8 *)top + index * ROW_BYTES)}; }
 
   DEVICE void set_quad(u32 index, uint4 quad) const {
     (*this)[index] = quad.x;
@@ -84,6 +94,8 @@ struct Column {
     (*this)[index + 3] = quad.w;
   }
 };
+
+typedef ColumnOf<THREADS> Column;
 
 // Copies a table of `SIZE` words to shared memory. Every thread of the thread block must call it.
 template <u32 SIZE> DEVICE void share_table(u32 *shared, const u32 *table) {

@@ -14,8 +14,9 @@ struct Coding {
   u32 blocks;
   u32 column_words;  // each thread's room for its block's code
   i32 fill_exponent; // that of a block of nothing but the fill value, or 0
+  i32 grid_offset;   // if quantized: a scaled block's exponent less the planes that reach down to the grid. Else 0.
 };
-MIRRORED(Coding, 84);
+MIRRORED(Coding, 88);
 
 // One chunk. Its box is the cells that are read or written.
 struct Task {
@@ -48,7 +49,7 @@ struct Batch {
   const Task *tasks_dev;
   Outcome *outcomes_dev;
   u64 *offsets_dev; // variable rate with no index: for each task, where each block starts and where the last ends
-  u32 *scratch_dev; // 4-D: a column for each thread
+  u32 *scratch_dev; // 4-D: a column for each thread, as team.cuh explains
   i64 strides[4];   // in cells, from one cell of a box to the next
   Divisor step[4];  // in the chunk, from one cell of a box to the next
   Divisor shares;   // thread blocks' shares of a task

@@ -47,6 +47,15 @@ template <int WIDTH, int RANK> struct Chain {
     return likeness >= 0 ? likeness + leading_one : BROKEN;
   }
 
+  // That `weight` again, if heads are taken to be on the grid.
+  static DEVICE i32 with_grid(const Coding &coding, Head head, i32 signature, i32 weight) {
+    // A quarter of all positions pass for an unscaled head then.
+    if (signature == UNSCALED) return 1;
+    const i32 past_grid = Signature<WIDTH, RANK>::planes_past_grid(coding, head);
+    if (signature < 0 || past_grid < 0) return weight;
+    return past_grid == 0 ? weight + Cell<WIDTH>::COUNT_BITS : BROKEN;
+  }
+
 private:
   // Random bits start with n zeros once in 2^n times. The cap keeps a lone run of zeros from
   // deciding. A reversible head is evidence too, so its zeros may vary more. Lossy streams are

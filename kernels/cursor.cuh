@@ -53,6 +53,7 @@ template <int WIDTH, int RANK> struct Cursor {
   const uint4 *stream = nullptr;
   u32 quad = 0; // where the copy starts
   u32 at = 0;   // in bits from there; it may be past the copy
+  u32 reached;  // the coefficients that the latest block has reached, or more
 
   DEVICE Cursor(const Coding &coding) : coding(coding) {
     __shared__ u32 columns[WORDS * THREADS];
@@ -92,7 +93,7 @@ template <int WIDTH, int RANK> struct Cursor {
     // Many planes on top may be a single zero each, since integers are not scaled to fill their width.
     const u32 empty = min(trailing_zeros(bits >> head.bits), min(planes, 32 - head.bits));
     at += head.bits + empty;
-    pass_planes(planes - empty);
+    pass_planes(pass_calm_planes(planes - empty));
 
     // The planes were passed as if there were no budget. Cut the block to that, or pad it.
     const u32 uncut = QUAD_BITS * quad + at - start;
@@ -105,6 +106,19 @@ template <int WIDTH, int RANK> struct Cursor {
       at += length - uncut;
     }
     return length;
+  }
+
+  // How many copies of the `length` bits just passed come next, within `most` bits.
+  DEVICE u32 copies_ahead(u32 length, u32 most) const {
+    const u64 start = position() - length;
+    const u32 *const original = (const u32 *)stream + start / 32;
+    u32 same = 0;
+    u32 difference = 0;
+    ROLLED for (u32 from = start % 32; !difference && same < most; from += 32) {
+      difference = ::peek(original, from) ^ ::peek(original, from + length);
+      same += trailing_zeros(difference);
+    }
+    return min(same, most) / length;
   }
 
 private:
@@ -127,11 +141,23 @@ private:
     UNROLLED for (u32 word = 0; word < WORDS; word += 4) words.set_quad(word, __ldg(stream + quad + word / 4));
   }
 
-  // Passes `planes`, before which no coefficient is reached.
+  // Passes the planes on top that reach only the first coefficient, and returns how many of `planes` are left. The
+  // first such plane is 1 1 0. Each later one is that coefficient's bit, and a zero.
+  DEVICE u32 pass_calm_planes(u32 planes) {
+    constexpr u32 TESTS = 0xaaaaaaaa;
+    u32 code = peek();
+    reached = planes && (code & 7) == 3;
+    if (!reached) return planes;
+    const u32 calm = min(trailing_zeros(code >> 3 & TESTS | 1 << 29) / 2, planes - 1);
+    at += 3 + 2 * calm;
+    return planes - 1 - calm;
+  }
+
+  // Passes `planes`, from the start of the first.
   DEVICE void pass_planes(u32 planes) {
     // With this much in the copy, most blocks need no refill on the way.
     constexpr u32 AHEAD = 256;
-    u32 reached = 0;
+    if (planes) at += reached;
     u32 test_is_next = 1; // the pretended coefficient; 0 inside a run
     Turn turn = {};
     ROLLED while (planes && reached < N) {

@@ -1,23 +1,23 @@
 // Encodes a batch of chunks, a thread for each block.
 //
-// At a variable rate it runs twice: first to measure each block, and after `offsets` has summed those, to write.
+// Each block gets `fixed_bits` of the task's stream. At a variable rate those are the slots that pack.cuh joins.
 // It does not write trailers. It flags the chunks that need one, or may: see hide.cuh for what comes next.
 #pragma once
 #include "box.cuh"
 #include "emit.cuh"
-#include "hypercube.cuh"
 #include "parse.cuh"
 #include "quantize.cuh"
+#include "team.cuh"
 #include "watch.cuh"
 
 struct EncoderInput {
   Batch batch;
   Grid grid;
   Watch watch;
-  u32 guarded; // whether the watch is kept
+  u32 *ends_dev; // for pack.cuh, or null
+  u32 guarded;   // whether the watch is kept
   // The limits of src/codec/limits.rs, past which a block's tolerance is not certain.
   u32 safe_planes, risky_planes, risky_fraction;
-  u32 measuring;
 };
 MIRRORED(EncoderInput, 352);
 
@@ -35,16 +35,17 @@ template <int WIDTH, int RANK> struct Encoder {
   Bits used = 0;    // the bits that any coefficient has
   i32 exponent = UNSCALED;
   u32 planes;
+  bool is_on_grid = false;
 
   DEVICE Encoder(const EncoderInput &input)
       : input(input), coding(input.batch.coding), planes(min(coding.max_prec, u32(WIDTH))) {}
 
-  template <int M> DEVICE void load(u32 masks, const Bits *first, Bits (&cells)[M]) const {
+  template <int M> DEVICE void load(u32 masks, const Bits *first, Bits (&cells)[M]) {
     load_block(input.batch, masks, first, cells);
     if (coding.big_endian) {
       UNROLLED for (int at = 0; at < M; at++) cells[at] = C::swap_bytes(cells[at]);
     }
-    if (input.grid.pivot) input.grid.round(cells);
+    is_on_grid = input.grid.pivot && input.grid.round(cells);
   }
 
   template <int M> DEVICE void survey(Bits (&cells)[M]) {
@@ -79,7 +80,8 @@ template <int WIDTH, int RANK> struct Encoder {
 
   // Reversible floats that do not survive scaling are coded as integers.
   template <int M> DEVICE void test_scaling(const Bits (&cells)[M]) {
-    if (exponent == UNSCALED) return;
+    const bool has_room_for_grid = coding.grid_offset && exponent - coding.grid_offset <= WIDTH;
+    if (exponent == UNSCALED || (is_on_grid && has_room_for_grid)) return;
     const Bits up = factor();
     const Bits down = scale_of<WIDTH>(exponent);
     Bits lost = 0;
@@ -97,21 +99,24 @@ template <int WIDTH, int RANK> struct Encoder {
     lift<true>(cells, coding.reversible);
   }
 
+  // Once all coefficients are known. A reversible block stops at its last plane that has a one.
+  DEVICE void count_planes() {
+    const u32 low = used;
+    const u32 empty = low || WIDTH == 32 ? trailing_zeros(low) : 32 + trailing_zeros(u64(used) >> 32);
+    if (coding.reversible) planes = min(max(WIDTH - empty, 1u), planes);
+    if (exponent == 0) planes = 0;
+  }
+
   // Returns the position at which the block's budget ends.
-  DEVICE u32 put_head(Emitter<N> &out) {
+  DEVICE u32 put_head(Emitter<N> &out) const {
     u32 head = 0;
     u32 bits = 1;
-    if (exponent == 0) {
-      planes = 0;
-    } else if (coding.reversible) {
-      const u32 low = used;
-      const u32 empty = low || WIDTH == 32 ? trailing_zeros(low) : 32 + trailing_zeros(u64(used) >> 32);
-      planes = min(max(WIDTH - empty, 1u), planes);
+    if (exponent != 0 && coding.reversible) {
       head = !coding.is_float ? 0 : exponent == UNSCALED ? 3 : 1 | exponent << 2;
       bits = !coding.is_float ? 0 : exponent == UNSCALED ? 2 : 2 + C::EXPONENT_BITS;
       head |= (planes - 1) << bits;
       bits += C::COUNT_BITS;
-    } else {
+    } else if (exponent != 0) {
       head = coding.is_float ? 1 | exponent << 1 : 0;
       bits = coding.is_float ? 1 + C::EXPONENT_BITS : 0;
     }
@@ -136,48 +141,71 @@ template <int WIDTH, int RANK> struct Encoder {
     }
   }
 
+  // Cuts M coefficients, in stream order, into the halves that the transposes take.
+  template <int M> DEVICE void split(const Bits (&coefficients)[M], u32 (&high)[M], u32 (&low)[M]) {
+    UNROLLED for (int at = 0; at < M; at++) {
+      const Bits coefficient = to_negabinary(coefficients[at]);
+      used |= coefficient;
+      high[word_of<M>(at)] = coefficient >> (WIDTH - 32);
+      low[word_of<M>(at)] = coefficient;
+    }
+  }
+
   DEVICE u32 encode_cube(u32 masks, const Bits *first, Column spare, Emitter<N> &out) {
-    Bits cells[N];
+    Bits cells[N], coefficients[N];
     load(masks, first, cells);
     survey(cells);
     choose_exponent();
     if (coding.reversible) test_scaling(cells);
     transform(cells);
+    UNROLLED for (int at = 0; at < N; at++) coefficients[at] = cells[place_of<N>(at)];
     u32 high[N], low[N];
-    UNROLLED for (int at = 0; at < N; at++) {
-      const Bits coefficient = to_negabinary(cells[place_of<N>(at)]);
-      used |= coefficient;
-      high[word_of<N>(at)] = coefficient >> (WIDTH - 32);
-      low[word_of<N>(at)] = coefficient;
-    }
+    split(coefficients, high, low);
+    count_planes();
     const u32 end = put_head(out);
     put_half(high, 0, end, spare, out);
     if (WIDTH == 64) put_half(low, 32, end, spare, out);
     return end;
   }
 
-  DEVICE u32 encode_hypercube(u32 masks, const Bits *first, Hypercube<WIDTH> block, Emitter<N> &out) {
-    // The exponent must be known before any slice is scaled, so the cells are read once for each step.
-    ROLLED for (u32 step = 0; step < 3; step++) {
-      if (step == 1) choose_exponent();
-      if (step == 1 && !coding.reversible) continue;
-      ROLLED for (u32 w = 0; w < 4; w++) {
-        Bits cells[64];
-        load(masks, first + padded(masks >> 12, w) * input.batch.strides[3], cells);
-        if (step == 0) survey(cells);
-        if (step == 1) test_scaling(cells);
-        if (step == 2) transform(cells), block.store_slice(w, cells);
+  // Leaves the planes of a team's block in its owner's column. All members end up with the same exponent and planes.
+  DEVICE void make_planes(const Team<WIDTH> &team, u32 masks, const Bits *first) {
+    constexpr int SLICE = Team<WIDTH>::SLICE;
+    Bits cells[SLICE];
+    load(masks, first + padded(masks >> 12, team.member) * input.batch.strides[3], cells);
+    survey(cells);
+    largest = team.joined(largest, [](Bits one, Bits other) { return max(one, other); });
+    choose_exponent();
+    if (coding.reversible) {
+      test_scaling(cells);
+      // UNSCALED is below every exponent.
+      exponent = team.joined(exponent, [](i32 one, i32 other) { return min(one, other); });
+    }
+    transform(cells);
+    team.template lift_w<true>(cells, coding.reversible);
+    u32 high[SLICE], low[SLICE];
+    split(cells, high, low);
+    used = team.joined(used, [](Bits one, Bits other) { return one | other; });
+    count_planes();
+    team.store_planes(0, planes, high);
+    if (WIDTH == 64) team.store_planes(32, planes, low);
+  }
+
+  DEVICE u32 encode_hypercube(u32 masks, const Bits *first, Column own_planes, Emitter<N> &out) {
+    ROLLED for (u32 round = 0; round < Team<WIDTH>::MEMBERS; round++) {
+      const Team<WIDTH> team(round, own_planes);
+      Encoder member(input);
+      member.make_planes(team, team.of_owner(masks), (const Bits *)team.of_owner(u64(first)));
+      flags |= member.flags;
+      if (team.has_owner_here()) {
+        exponent = member.exponent;
+        planes = member.planes;
       }
     }
-    block.template lift_w<true>(
-        coding.reversible, [&](u32 place) { return block.get(COEFFICIENT_AT[place]); },
-        [&](u32 place, Bits bits) {
-          used |= to_negabinary(bits), block.set(COEFFICIENT_AT[place], to_negabinary(bits));
-        });
+    __syncwarp();
     const u32 end = put_head(out);
-    block.template transpose<true>(planes);
     for (u32 plane = 0; plane < planes && out.at < end; plane++) {
-      out.put_plane([&](u32 index) { return block.words[8 * plane + index]; });
+      out.put_plane([&](u32 index) { return own_planes[PLANE_WORDS * plane + index]; });
     }
     return end;
   }
@@ -188,60 +216,40 @@ template <int WIDTH, int RANK> struct Encoder {
     share_table<CODE_TABLE_SIZE>(table, CODE_TABLE.entries);
     const Batch &batch = input.batch;
     const Coding &coding = batch.coding;
-    constexpr u32 SPARE = RANK == 4 ? Hypercube<WIDTH>::WORDS : EIGHT;
+    constexpr u32 SPARE = RANK == 4 ? Team<WIDTH>::COLUMN_WORDS : EIGHT;
     const Column spare{
         (RANK == 4 ? batch.scratch_dev + u64(blockIdx.x) * THREADS * (SPARE + coding.column_words) : columns) +
         threadIdx.x};
 
     for_each_block(batch, [&](u32 index, u32 block, bool is_real) {
-      if (!is_real) return;
       const Task &task = batch.tasks_dev[index];
       const Overlap<RANK> overlap(batch, task, block);
       const Bits *const first = (const Bits *)task.cells_dev + overlap.offset;
-      const u64 start = input.measuring     ? 0
-                        : coding.fixed_bits ? u64(block) * coding.fixed_bits
-                                            : batch.offsets(index)[block];
-      Emitter<N> out(spare + SPARE, table, input.measuring, start);
+      const u64 start = u64(block) * coding.fixed_bits;
+      Emitter<N> out(spare + SPARE, table, start);
       Encoder self(input);
       u32 end;
-      if constexpr (RANK == 4)
-        end = self.encode_hypercube(overlap.masks, first, {spare}, out);
-      else
+      if constexpr (RANK == 4) {
+        end = self.encode_hypercube(overlap.masks, first, spare, out);
+      } else {
         end = self.encode_cube(overlap.masks, first, spare, out);
+      }
       end = min(end, out.at);
+      if (is_real) out.copy_out(task.stream_dev, start, coding.fixed_bits, end);
 
-      if (input.measuring)
-        batch.offsets(index)[block] = max(end, coding.min_bits);
-      else
-        out.copy_out(task.stream_dev, start, end);
+      if (input.ends_dev) {
+        const u32 lane = threadIdx.x % 32;
+        const u64 piece = u64(index) * ((coding.blocks + 31) / 32) + block / 32;
+        input.ends_dev[32 * piece + lane] = running_sum(is_real ? max(end, coding.min_bits) : 0, lane, ~0u);
+      }
       u32 *const flags = &batch.outcomes_dev[index].flags;
       if (self.flags && (self.flags & ~*flags)) atomicOr(flags, self.flags);
     });
   }
 };
 
-// Turns each task's block lengths into offsets, a thread block for each task.
-DEVICE void sum_lengths(const Batch &batch) {
-  __shared__ u64 sums[THREADS];
-  const u32 blocks = batch.coding.blocks;
-  const u32 share = (blocks + THREADS - 1) / THREADS;
-  const u32 first = min(threadIdx.x * share, blocks);
-  const u32 end = min(first + share, blocks);
-  u64 *const offsets = batch.offsets(blockIdx.x);
-  u64 at = 0;
-  for (u32 block = first; block < end; block++) at += offsets[block];
-  sums[threadIdx.x] = at;
-  __syncthreads();
-  at = 0;
-  for (u32 thread = 0; thread < threadIdx.x; thread++) at += sums[thread];
-  for (u32 block = first; block < end; block++) {
-    const u64 length = offsets[block];
-    offsets[block] = at;
-    at += length;
-  }
-  if (threadIdx.x == THREADS - 1) batch.outcomes_dev[blockIdx.x].end = offsets[blocks] = at;
-}
+// Left to itself, the compiler gives this kernel so many registers that too few warps run to hide their waits.
+template <int WIDTH, int RANK> constexpr int ENCODER_RESIDENTS = RANK == 3 && WIDTH == 32 ? 8 : 0;
 
 #define ENCODE_KERNELS(WIDTH, RANK)                                                                                    \
-  KERNEL(encode_##WIDTH##_##RANK, EncoderInput, Encoder<WIDTH, RANK>::run)                                             \
-  KERNEL(offsets_##WIDTH##_##RANK, Batch, sum_lengths)
+  RESIDENT_KERNEL((ENCODER_RESIDENTS<WIDTH, RANK>), encode_##WIDTH##_##RANK, EncoderInput, Encoder<WIDTH, RANK>::run)

@@ -27,7 +27,8 @@
 //   HELP     those still without     that and what SPREAD met, wider  12
 //
 // Where the data changes so much that two segments in a row are left without a guess, the three
-// stages are repeated from one of those, up to PASSES times in all. Effort is bounded, so a
+// stages are repeated from one of those, up to PASSES times in all. Heads on the grid are so rare
+// by chance that quantized data needs no scout, and one pass. Effort is bounded, so a
 // segment may get no guess, or a wrong one. scan.cuh needs neither for its result: all weights
 // here bear on speed only.
 #pragma once
@@ -122,7 +123,8 @@ template <int WIDTH, int RANK> struct Guesser {
     // nearly all, unless its values share low zeros. One with clearly fewer is *thin*.
     const i32 bits_per_value = mean_bits >> 2 * RANK;
     const i32 usual_planes = coding.is_float ? bits_per_value : WIDTH;
-    const i32 thin_planes = step.in_last_pass() ? 0 : usual_planes * 7 / 8;
+    const bool on_grid = coding.grid_offset && step.in_first_pass();
+    const i32 thin_planes = step.in_last_pass() || on_grid ? 0 : usual_planes * 7 / 8;
     const bool wants_calm = calm_pays(coding, expected) && !step.in_last_pass();
     const i32 tries = step.tries() * (has_false_starts(coding) ? FALSE_START_FACTOR : 1);
 
@@ -142,7 +144,7 @@ template <int WIDTH, int RANK> struct Guesser {
         if (effort > 0) {
           const u32 low = __ldg(task.stream_dev + word);
           const u32 high = __ldg(task.stream_dev + word + 1);
-          untried = Signatures::candidates(coding, low, high, expected, thin_planes);
+          untried = Signatures::candidates(coding, low, high, expected, thin_planes, on_grid);
           if (wants_calm && untried) untried &= Signatures::calm_starts(coding, low, high);
         }
       }
@@ -180,6 +182,7 @@ template <int WIDTH, int RANK> struct Guesser {
       if (cursor.position() < task.stream_bits && !is_thin) {
         weight = chain.weigh(coding, signature, expected, empty > 0);
       }
+      if (on_grid && weight >= 0) weight = chain.with_grid(coding, next, signature, weight);
       const bool may_be_false = has_false_starts(coding) && wants_calm && !(Signatures::calm_integers(bits) & 1);
       if (may_be_false) weight = min(weight, 0);
       chain.is_alive = weight >= 0;
@@ -243,7 +246,11 @@ template <int WIDTH, int RANK> struct Guesser {
     ROLLED for (Step step = {0}; step.number < PASSES * STAGES; step.number++) {
       const bool is_scouting = step.stage() == SCOUT;
       u32 owners = __ballot_sync(ALL_LANES, wants && guess == NOWHERE);
+      const bool on_grid = coding.grid_offset && step.in_first_pass();
+      if (on_grid && is_scouting) continue;
       if (is_scouting) {
+        // Segments of nothing but coast have no head on the grid. Only a chunk that H5Z-ZFP rewrote lacks them all.
+        if (coding.grid_offset && __any_sync(ALL_LANES, guess != NOWHERE)) break;
         // A lone segment without a guess is left to the walk from the one before it.
         if (!step.in_first_pass()) owners &= owners << 1;
         owners &= ~scouted;
@@ -263,6 +270,7 @@ template <int WIDTH, int RANK> struct Guesser {
       if (!owners || !has_candidates) continue;
 
       const Range seen = search_for(owners, cursor, tasks, index, segment, expected, step, guess);
+      if (on_grid) continue;
       expected = is_scouting ? seen : expected | seen;
       expected = expected.widened(margin_after(coding, step)) & any;
       // If SPREAD has met no exponent, the scout was misled. Reversible blocks are too long to try HELP anyway.

@@ -5,18 +5,25 @@
 #pragma once
 #include "basics.cuh"
 
-// A note is a block's length less one, or this plus a count of one-bit blocks, which is at most 32.
-constexpr u32 EMPTY_RUN = 0x8000;
+// A note is one block's length less one, or a *run* of short blocks that have the same length:
+//
+//   bit    15   14 ... 6          5 ... 0
+//          1    length less one   count
+struct Run {
+  static constexpr u32 MARK = 0x8000;
+  static constexpr u32 COUNT_BITS = 6;
+  static constexpr u32 MOST_BLOCKS = 32;
+  static constexpr u32 MOST_LENGTH = 512;
 
-// The sum of `value` over the lanes up to and with this one, all of which must call it. Sums stop
-// at `most`, so that noise cannot make them overflow.
-DEVICE u32 running_sum(u32 value, u32 lane, u32 most) {
-  UNROLLED for (u32 distance = 1; distance < 32; distance *= 2) {
-    const u32 earlier = __shfl_up_sync(ALL_LANES, value, distance);
-    if (lane >= distance) value = min(value + earlier, most);
+  u32 count, length;
+
+  static DEVICE Run noted(u32 note) {
+    if (note < MARK) return {1, note + 1};
+    return {note & low_bits(COUNT_BITS), ((note - MARK) >> COUNT_BITS) + 1};
   }
-  return value;
-}
+
+  DEVICE u32 note() const { return MARK | (length - 1) << COUNT_BITS | count; }
+};
 
 // One walk's notes.
 struct Notes {
@@ -52,9 +59,7 @@ struct Stretch {
 
   u32 word;
 
-  static DEVICE Stretch of(u32 blocks, u32 bits) { return {blocks << BLOCKS_AT | bits}; }
-  static DEVICE Stretch empty(u32 blocks) { return of(blocks, blocks); }
-  static DEVICE Stretch noted(u32 note) { return note < EMPTY_RUN ? of(1, note + 1) : empty(note - EMPTY_RUN); }
+  static DEVICE Stretch of(Run run) { return {run.count << BLOCKS_AT | run.count * run.length}; }
 
   DEVICE u32 blocks() const { return word >> BLOCKS_AT; }
   DEVICE u32 bits() const { return word & low_bits(BLOCKS_AT); }
@@ -67,17 +72,17 @@ DEVICE Marks mark_from_notes(Notes notes, Marks marks) {
   ROLLED for (u32 first = 0; first < notes.count && marks.are_left(); first += 32) {
     // A run of no blocks fills up the last round.
     const u32 row = first + lane;
-    const Stretch own = Stretch::noted(row < notes.count ? notes.first[row * notes.stride] : EMPTY_RUN);
+    const Run run = Run::noted(row < notes.count ? notes.first[row * notes.stride] : Run::MARK);
+    const Stretch own = Stretch::of(run);
     const Stretch before = {running_sum(own.word, lane, ~0u) - own.word};
     const u32 block = marks.block + before.blocks();
     const u64 at = marks.at + before.bits();
-    const u32 wanted = min(own.blocks(), max(i32(marks.end - block), 0));
-    ROLLED for (u32 nth = 0; nth < wanted; nth++) marks.offsets[block + nth] = at + nth;
+    const u32 wanted = min(run.count, max(i32(marks.end - block), 0));
+    ROLLED for (u32 nth = 0; nth < wanted; nth++) marks.offsets[block + nth] = at + nth * run.length;
 
     // Go on from the end of the last block that was wanted, which may be inside a run.
-    const Stretch unwanted = Stretch::empty(own.blocks() - wanted);
     const u32 last = 31 - __clz(__ballot_sync(ALL_LANES, wanted > 0));
-    const Stretch passed = {__shfl_sync(ALL_LANES, before.word + own.word - unwanted.word, last)};
+    const Stretch passed = {__shfl_sync(ALL_LANES, before.word + Stretch::of({wanted, run.length}).word, last)};
     marks.block += passed.blocks();
     marks.at += passed.bits();
   }

@@ -167,11 +167,11 @@ template <int WIDTH> struct Rounding {
   typename Cell<WIDTH>::Bits bias = 0;
   u32 halved = 0; // so many coefficients have one more plane than the rest, and get half the bias
 
-  // Takes a parser that is still at the block's first plane.
-  template <typename P> DEVICE void measure(P parser) {
+  DEVICE Rounding() {}
+
+  // Takes a parser that has passed all planes, and the budget that they had.
+  template <typename P> DEVICE Rounding(const P &parser, u32 budget) {
     constexpr u64 EVEN_BITS = 0x5555555555555555 >> (64 - WIDTH);
-    const u32 budget = parser.end - parser.at;
-    parser.skip_planes();
     // zfp heeds a budget only if it is below the longest code that the planes could have.
     const bool is_cut = parser.at == parser.end && (parser.head.planes + 1) * P::N - 1 > budget;
     const u32 depth = parser.begun + !is_cut;

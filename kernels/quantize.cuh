@@ -14,16 +14,23 @@ struct Grid {
   const Exception *exceptions_dev; // the first that covers a cell decides
   u64 exceptions;
 
-  template <typename Bits, int N> DEVICE void round(Bits (&cells)[N]) const {
+  // Returns whether all cells are sure to be on the grid now.
+  template <typename Bits, int N> DEVICE bool round(Bits (&cells)[N]) const {
+    typedef Cell<8 * sizeof(Bits)> C;
     constexpr Bits MAGNITUDE = ~Bits(0) >> 1;
+    constexpr Bits TWOFOLD = Bits(1) << C::FRACTION_BITS;
     Bits most = 0;
     UNROLLED for (int at = 0; at < N; at++) most = max(most, cells[at] & MAGNITUDE);
     const u64 settled = most >= least_exception ? make_exceptions(cells, most) : 0;
-    if (settled) {
-      UNROLLED for (int at = 0; at < N; at++) cells[at] = settled >> at & 1 ? cells[at] : nearest(cells[at]);
+    const bool is_usual = !settled && most + 2 * TWOFOLD < pivot;
+    if (is_usual) {
+      // Halfway to the pivot's double, there is room for a small cell of either sign.
+      const auto origin = C::real(pivot + TWOFOLD / 2);
+      UNROLLED for (int at = 0; at < N; at++) cells[at] = C::bits(C::real(cells[at]) + origin - origin);
     } else {
-      UNROLLED for (int at = 0; at < N; at++) cells[at] = nearest(cells[at]);
+      UNROLLED for (int at = 0; at < N; at++) cells[at] = settled >> at & 1 ? cells[at] : nearest(cells[at]);
     }
+    return is_usual;
   }
 
 private:

@@ -178,7 +178,7 @@ template <int WIDTH, int RANK> struct Scanner {
         clear -= empty;
         gone += empty;
         count += empty;
-        note(EMPTY_RUN + empty);
+        note(Run{empty, 1}.note());
         bits = cursor.peek();
       }
       if (clear == 0) continue;
@@ -192,6 +192,18 @@ template <int WIDTH, int RANK> struct Scanner {
       count++;
       longest = max(longest, length);
       note(length - 1);
+
+      // Where the data is constant, as on land, the same block comes again and again.
+      const bool may_repeat = cursor.reached <= 1 && length <= Run::MOST_LENGTH && clear > 0;
+      for (u32 copies = may_repeat ? cursor.copies_ahead(length, clear) : 0; copies;) {
+        const Run run = {min(copies, Run::MOST_BLOCKS), length};
+        copies -= run.count;
+        cursor.at += run.count * length;
+        clear -= run.count * length;
+        gone += run.count * length;
+        count += run.count;
+        note(run.note());
+      }
     }
     own.stop = cursor.position();
     own.count = count;

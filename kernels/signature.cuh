@@ -8,8 +8,12 @@
 //   integers, all zero         EMPTY, if 32 bits show that
 //   floats with an exponent    that exponent, as stored
 //   floats, all fill           FILL, as for any block with the fill value's exponent
+//   reversible, all NaN        FILL
 //   floats, all zero           EMPTY
-//   floats coded as integers   UNSCALED if it has every plane, as nearly all do; else IMPLAUSIBLE
+//   floats coded as integers   UNSCALED if it has every plane, as nearly all do unless quantized; else IMPLAUSIBLE
+//
+// Quantized floats say more. A block's lowest plane is nearly always the grid's, so its count of planes follows from
+// its exponent. Such a head is *on the grid*.
 //
 // EMPTY, UNSCALED and FILL are negative, and cannot be compared with a neighbour's signature.
 #pragma once
@@ -47,6 +51,11 @@ template <int WIDTH, int RANK> struct Signature {
   // fewer zeros than this.
   static constexpr i32 FEWEST_EMPTY_PLANES = 2;
 
+  // How a reversible block of nothing but the usual NaN starts: as an unscaled one with the planes down to the
+  // fraction's top bit, of which the first reaches the first coefficient, and then zeros.
+  static constexpr u32 NAN_START = 0b11 | (EXPONENT_BITS + 1) << 2 | 0b11 << (2 + COUNT_BITS);
+  static constexpr i32 NAN_START_BITS = 16;
+
   // A block of zero integers has a zero for each plane. A reversible one has just one plane, after a head of zeros.
   static DEVICE u32 zero_block_bits(const Coding &coding) {
     return coding.reversible ? COUNT_BITS + 1 : min(coding.max_prec, u32(WIDTH));
@@ -64,13 +73,22 @@ template <int WIDTH, int RANK> struct Signature {
   static DEVICE i32 of(const Coding &coding, Head head, u32 bits) {
     if (!coding.is_float) return is_zero_block(coding, bits) ? EMPTY : i32(trailing_zeros(bits >> head.bits));
     if (coding.fill_exponent && head.exponent == coding.fill_exponent) return FILL;
-    return head.exponent == UNSCALED && head.planes < WIDTH ? IMPLAUSIBLE : head.exponent;
+    if (head.exponent != UNSCALED) return head.exponent;
+    if ((bits & low_bits(NAN_START_BITS)) == NAN_START) return FILL;
+    const u32 fewest_planes = coding.grid_offset ? EXPONENT_BITS + 2 : WIDTH;
+    return head.planes < fewest_planes ? IMPLAUSIBLE : UNSCALED;
+  }
+
+  // How many planes a scaled head has beyond those down to the grid.
+  static DEVICE i32 planes_past_grid(const Coding &coding, Head head) {
+    return i32(head.planes) - (head.exponent - coding.grid_offset);
   }
 
   // The signatures to expect with nothing known of the data.
   static DEVICE Range any(const Coding &coding) {
     // No more than a word's zeros are counted.
     if (!coding.is_float) return {FEWEST_EMPTY_PLANES, 32};
+    if (coding.grid_offset) return {coding.grid_offset + 1, min(coding.grid_offset + WIDTH, HIGHEST_EXPONENT)};
     // The exponent that `lossy_planes` gives one plane. A block with a lower one is coded as empty.
     const i32 lowest = coding.min_exp + Cell<WIDTH>::BIAS - 2 * RANK - 1;
     if (lowest <= 0 || lowest > HIGHEST_EXPONENT) return {1, HIGHEST_EXPONENT};
@@ -125,27 +143,25 @@ template <int WIDTH, int RANK> struct Signature {
     return from_none & one_in_eight;
   }
 
-  // The *candidates* in the word `low`, which `high` follows: a bit for each position
-  // whose signature is in `range`, UNSCALED or FILL. Reversible blocks but UNSCALED floats also need more
-  // than `thin_planes`.
-  static DEVICE u32 candidates(const Coding &coding, u32 low, u32 high, Range range, i32 thin_planes) {
+  // The *candidates* in the word `low`, which `high` follows: a bit for each position whose signature is in `range`,
+  // UNSCALED or FILL. Reversible blocks in the range also need more than `thin_planes`. If they must be `on_grid`,
+  // that is asked instead, and UNSCALED ones are left out.
+  static DEVICE u32 candidates(const Coding &coding, u32 low, u32 high, Range range, i32 thin_planes, bool on_grid) {
     if (!coding.is_float) return integer_candidates(coding, low, high, range, thin_planes);
 
-    // A float block that is not empty starts with a one, so `low` is itself the first filter.
     const u32 exponent_at = 1 + coding.reversible;
-    u32 scaled = low & field_in_range<EXPONENT_BITS>(low, high, exponent_at, range);
-    const Range fill = {coding.fill_exponent, coding.fill_exponent};
-    if (coding.fill_exponent) scaled |= low & field_in_range<EXPONENT_BITS>(low, high, exponent_at, fill);
-    if (!coding.reversible) return scaled;
+    const u32 in_range = field_in_range<EXPONENT_BITS>(low, high, exponent_at, range);
+    const u32 fill = coding.fill_exponent ? field_is<EXPONENT_BITS>(low, high, exponent_at, coding.fill_exponent) : 0;
+    // A float block that is not empty starts with a one, so `low` is itself the first filter.
+    if (!coding.reversible) return low & (in_range | fill);
 
-    // A reversible head's second bit tells its two forms apart. Both end with
-    // their planes less one.
+    // A reversible head's second bit tells its two forms apart. Both end with their planes less one.
     const u32 second_bits = __funnelshift_r(low, high, 1);
-    const Range enough = {thin_planes, WIDTH - 1};
-    const Range every = {WIDTH - 1, WIDTH - 1};
-    scaled &= ~second_bits & field_in_range<COUNT_BITS>(low, high, 2 + EXPONENT_BITS, enough);
-    const u32 unscaled = low & second_bits & field_in_range<COUNT_BITS>(low, high, 2, every);
-    return scaled | unscaled;
+    const u32 has_planes = on_grid ? grid_heads(coding, low, high)
+                                   : field_in_range<COUNT_BITS>(low, high, 2 + EXPONENT_BITS, {thin_planes, WIDTH - 1});
+    const u32 scaled = ~second_bits & ((in_range & has_planes) | fill);
+    const u32 unscaled = on_grid ? 0 : second_bits & field_is<COUNT_BITS>(low, high, 2, WIDTH - 1);
+    return (low & (scaled | unscaled)) | field_is<NAN_START_BITS>(low, high, 0, NAN_START);
   }
 
 private:
@@ -167,6 +183,32 @@ private:
     return coding.reversible ? found & field_in_range<COUNT_BITS>(low, high, 0, enough) : found;
   }
 
+  // A bit for each position in `low` where a scaled reversible head would be on the grid, by the low digits of its
+  // exponent. The sum of its two numbers is made as in `field_in_range`, for all positions at once.
+  static DEVICE u32 grid_heads(const Coding &coding, u32 low, u32 high) {
+    u32 carries = 0;
+    u32 found = ~0u;
+    UNROLLED for (int digit = 0; digit < COUNT_BITS; digit++) {
+      const u32 count = __funnelshift_r(low, high, 2 + EXPONENT_BITS + digit);
+      const u32 offset = spread_digit(coding.grid_offset + 1, digit);
+      found &= ~(count ^ offset ^ carries ^ __funnelshift_r(low, high, 2 + digit));
+      carries = (count & offset) | (carries & (count | offset));
+    }
+    return found;
+  }
+
+  // That binary digit of a number, in all 32 positions.
+  static DEVICE u32 spread_digit(u32 number, int digit) { return i32(opaque(number << (31 - digit))) >> 31; }
+
+  // A bit for each position in `low` where the DIGITS bits that start `skip` later are `number`.
+  template <int DIGITS> static DEVICE u32 field_is(u32 low, u32 high, u32 skip, u32 number) {
+    u32 found = ~0u;
+    UNROLLED for (int digit = 0; digit < DIGITS; digit++) {
+      found &= __funnelshift_r(low, high, skip + digit) ^ ((number >> digit & 1) - 1);
+    }
+    return found;
+  }
+
   // A bit for each position in `low` where the DIGITS bits that start `skip` later are in `range`.
   //
   // The stream shifted by `skip + d` has digit d of all 32 numbers, so they are compared at once,
@@ -178,9 +220,8 @@ private:
     u32 at_most = ~0u;
     UNROLLED for (int digit = 0; digit < DIGITS; digit++) {
       const u32 bits = fields >> digit;
-      // The bounds' digits, in all 32 positions.
-      const u32 least = i32(opaque(u32(range.least) << (31 - digit))) >> 31;
-      const u32 most = i32(opaque(u32(range.most) << (31 - digit))) >> 31;
+      const u32 least = spread_digit(range.least, digit);
+      const u32 most = spread_digit(range.most, digit);
       at_least = (bits & at_least) | (~least & (bits | at_least));
       at_most = (~bits & at_most) | (most & (~bits | at_most));
     }

@@ -78,12 +78,12 @@ pub fn stand_in_range(header: &Header) -> [f64; 2] {
     [if header.hints.unsigned { 0.0 } else { -most }, most]
 }
 
-/// The stored exponent of a block that has nothing but the fill value, for lossy floats that have one.
+/// The stored exponent of a block that has nothing but the fill value, for floats that have one.
 ///
 /// Such blocks are unlike their neighbours, and slow to parse. Decoders use this for speed alone.
 pub fn fill_exponent(header: &Header) -> Option<u32> {
     let scalar = header.scalar;
-    let fill = header.hints.missing().first().filter(|_| scalar.is_float() && !header.is_reversible())?;
+    let fill = header.hints.missing().first().filter(|_| scalar.is_float())?;
     // A block's exponent is one more than that of its largest value.
     Some((fill >> (scalar.mantissa_digits() - 1) & low_bits(scalar.exponent_bits())) as u32 + 1)
 }

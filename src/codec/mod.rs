@@ -16,7 +16,7 @@ pub use grid::{Exception, Grid};
 pub use index::{BlockIndex, Survey};
 pub use job::{Content, Decoding, Encoding, Storage};
 pub use limits::{fill_exponent, first_write_share, least_risky_magnitude, overflow_risk, safe_planes, stand_in_range};
-pub use on_device::{OnDevice, TrailerPlace};
+pub use on_device::{OnDevice, Place, TrailerPlace};
 pub use stored::{Bytes, Medium, Needed, ReadAt, Stored};
 
 use crate::array::{Element, Window};

@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::BlockIndex;
 use crate::format::Header;
 use crate::format::trailer::TrailerIndex;
 
@@ -42,9 +43,11 @@ impl TrailerPlace {
 pub struct Place {
     pub ordinal: usize,
     pub address: u64,
-    length: usize,
+    pub length: usize,
     /// The address of its block index, unless the rate is fixed.
     pub index: Option<u64>,
+    /// The bits in its longest block.
+    pub longest: u32,
     /// The blocks that it has, and their length if that is fixed.
     geometry: (usize, Option<u32>),
 }
@@ -52,7 +55,7 @@ pub struct Place {
 impl OnDevice {
     /// # Safety
     /// While this lives, the device holds the `length` bytes of such a chunk at `address`, which is a
-    /// multiple of 16, then readable memory for one more block, the stream's index at `index`, and
+    /// multiple of 16, then readable memory for one more block, a copy of `index` at its address, and
     /// what `trailer` says.
     #[allow(unsafe_code)]
     pub unsafe fn new(
@@ -60,11 +63,13 @@ impl OnDevice {
         ordinal: usize,
         address: u64,
         length: usize,
-        index: Option<u64>,
+        index: Option<(&BlockIndex, u64)>,
         trailer: Option<TrailerPlace>,
     ) -> Self {
         let geometry = (header.shape.blocks(), header.fixed_block_bits());
-        Self { place: Place { ordinal, address, length, index, geometry }, trailer }
+        let longest = index.and_then(|(index, _)| index.lengths().iter().copied().max());
+        let (longest, index) = (longest.map_or(u32::MAX, u32::from), index.map(|(_, address)| address));
+        Self { place: Place { ordinal, address, length, index, longest, geometry }, trailer }
     }
 
     pub fn ordinal(&self) -> usize {

@@ -72,7 +72,7 @@ fn run<'a, Key: Send + Clone>(
     plan.run(jobs, weigh, work, |chunks| chunks.into_iter().try_for_each(|(key, chunk)| finish(key, chunk)))
 }
 
-/// The most bytes that a chunk's stream and its block offsets take.
+/// The most bytes that a chunk's stream takes, with what is noted of each block.
 fn longest_chunk(codec: &Codec) -> usize {
     let per_block = (codec.header.longest_block_bits() as usize).div_ceil(8) + size_of::<u64>();
     codec.header.shape.blocks() * per_block

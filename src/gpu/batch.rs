@@ -11,8 +11,6 @@ use crate::{Error, Result};
 
 /// Kernels count cells and blocks in 31 bits, and add a step to a coordinate.
 pub(super) const MOST_CELLS: usize = 1 << 30;
-/// The device memory that 4-D blocks are worked on in. Thread blocks take turns with it.
-const SCRATCH_BYTES: usize = 64 << 20;
 
 /// Division of numbers below 2^31 by multiplying with a reciprocal, after Granlund and Montgomery.
 #[repr(C)]
@@ -57,13 +55,14 @@ pub(super) struct Coding {
     reversible: u32,
     round_last: u32,
     big_endian: u32,
-    fixed_bits: u32,
+    pub fixed_bits: u32,
     pub coded_bits: u32,
     size: [u32; 4],
     grid: [u32; 4],
     blocks: u32,
     pub column_words: u32,
     fill_exponent: u32,
+    grid_offset: i32,
 }
 mirrors!(Coding, Coding);
 
@@ -78,7 +77,7 @@ impl Coding {
 /// A block starts anywhere in 16 bytes. After it come the words that the parser peeks at, or the plane that the emitter
 /// writes before it stops.
 fn column_words(header: &Header, coded_bits: u32) -> u32 {
-    4 * (127 + coded_bits).div_ceil(128) + (2 * header.shape.block_cells() as u32).div_ceil(32).max(3)
+    4 * (127 + coded_bits).div_ceil(128) + (2 * header.shape.block_cells() as u32).div_ceil(32).max(4)
 }
 
 #[repr(C)]
@@ -128,6 +127,8 @@ impl Outcome {
     pub const NEEDS_CHECK: u32 = 2;
     pub const MAY_TURN_MISSING: u32 = 4;
     pub const NEEDS_CPU: u32 = 8;
+    /// With any of these, the chunk's stream is thrown away.
+    pub const UNFINISHED: u32 = Self::NEEDS_GUARD | Self::NEEDS_CPU;
 }
 
 #[repr(C)]
@@ -136,7 +137,7 @@ pub(super) struct Batch {
     pub coding: Coding,
     pub tasks_address: Address,
     pub outcomes: Address,
-    offsets: Address,
+    pub offsets: Address,
     pub scratch: Address,
     pub strides: [i64; 4],
     step: [Divisor; 4],
@@ -189,6 +190,10 @@ impl Queue {
             blocks: shape.blocks() as u32,
             column_words: column_words(header, coded_bits),
             fill_exponent: fill_exponent(header).unwrap_or(0),
+            grid_offset: header
+                .hints
+                .grid_exponent
+                .map_or(0, |exponent| (exponent + scalar.exponent_bias() - 1).max(0)),
         };
 
         // Small blocks are little work, so a thread takes several, as long as that leaves the device full.
@@ -196,13 +201,11 @@ impl Queue {
         let spare = most_blocks as usize * tasks.len() / (self.device.multiprocessors as usize * 4096);
         let rounds = (spare as u32).min(most_blocks / THREADS).clamp(1, (64 / cells).max(1));
         let shares = most_blocks.div_ceil(rounds * THREADS);
-        let knows_starts = fixed_bits.is_some() || tasks.iter().all(|task| task.index != 0);
-        let offsets = if knows_starts { 0 } else { 8 * (shape.blocks() + 1) * tasks.len() };
         Ok(Batch {
             coding,
             tasks_address: self.upload(Slot::Tasks, tasks)?,
             outcomes: self.reserve(Slot::Outcomes, tasks.len() * size_of::<Outcome>())?,
-            offsets: self.reserve(Slot::Offsets, offsets)?,
+            offsets: 0,
             scratch: 0,
             strides: strides.map(|stride| stride as i64),
             step: [0, 1, 2, 3].map(|axis| Divisor::new(window.0[axis].step.min(shape.size()[axis]))),
@@ -221,7 +224,9 @@ impl Queue {
             return Ok((shares, 4 * THREADS * (header.shape.block_cells() as u32 / 4 + code_words)));
         }
         let bytes = (4 * THREADS * (8 * header.scalar.bits() + if encoding { code_words } else { 0 })) as usize;
-        let blocks = shares.min(SCRATCH_BYTES / bytes);
+        // Thread blocks take turns with the scratch memory. Any that had to wait for a place would end far too late.
+        let kernel = variant(if encoding { "encode" } else { "decode" }, header);
+        let blocks = shares.min(self.device.resident_blocks(&kernel)?);
         batch.scratch = self.reserve(Slot::Scratch, blocks * bytes)?;
         Ok((blocks, 0))
     }

@@ -87,12 +87,13 @@ pub fn store(device: &'static Device, boxes: &mut [(View, &mut ViewMut)]) -> Res
     let room = |from: &View| from.span().len().next_multiple_of(ALIGNMENT);
     let total = boxes.iter().map(|(from, _)| room(from)).sum();
     device.with_queue_for(&array, |queue| {
-        let mut free = queue.streams(total)?;
+        let (mut free, base) = queue.streams(total)?;
         for (from, _) in &*boxes {
             let berth = free.split_off_mut(..room(from)).expect("room for every box");
             berth[..from.span().len()].copy_from_slice(from.span());
         }
-        let mut address = queue.upload_streams(total)? as usize;
+        queue.upload_streams(0..total)?;
+        let mut address = base as usize;
         let mut moves = Vec::with_capacity(boxes.len());
         for (from, to) in &*boxes {
             moves.push(Move::new(&Layout { base: address, offset: 0, ..**from }, to));

@@ -7,7 +7,7 @@ use super::queue::{Slot, THREADS};
 use super::{Address, Queue, kernel_sizes, mirrors};
 use crate::Result;
 use crate::array::Window;
-use crate::codec::{Codec, Decoding, OnDevice, TrailerPlace};
+use crate::codec::{Codec, Decoding, OnDevice, Place, TrailerPlace};
 use crate::format::Header;
 
 const SEGMENT_BYTES: usize = kernel_sizes::Segment;
@@ -25,6 +25,8 @@ pub struct Chunk<'a> {
     pub length: usize,
     /// Its block index. Without one, a variable-rate stream must be there whole, and is scanned.
     pub index: Option<Address>,
+    /// No block has more bits. Only bytes that cannot change after they were indexed may set this limit.
+    pub longest: u32,
     pub rest: Rest<'a>,
     pub window: Window,
     /// Where its first selected cell goes.
@@ -48,7 +50,8 @@ impl<'a> Chunk<'a> {
     pub(super) fn kept(kept: &'a OnDevice, job: &Decoding) -> Self {
         let place = kept.place(&job.storage.codec.header);
         let (rest, cells) = (Rest::Kept(kept.trailer()), job.into.first() as Address);
-        Self { stream: place.address, length: kept.length(), index: place.index, rest, window: job.window, cells }
+        let Place { address: stream, length, index, longest, .. } = place;
+        Self { stream, length, index, longest, rest, window: job.window, cells }
     }
 }
 
@@ -99,6 +102,8 @@ impl Queue {
 
         let mut batch = self.batch(codec, &tasks, &first.window, strides)?;
         let ends: Vec<u64> = if needs_scan {
+            batch.offsets =
+                self.reserve(Slot::Offsets, tasks.len() * (header.shape.blocks() + 1) * size_of::<u64>())?;
             // SAFETY: the tasks describe the streams that the caller vouches for.
             unsafe { self.scan(header, batch, &tasks) }?;
             // They are fetched before the decoder is queued, so that it runs while the host checks the trailers.
@@ -107,6 +112,7 @@ impl Queue {
             batch.coding.fit_columns(header, longest);
             outcomes.iter().map(|outcome| outcome.end).collect()
         } else {
+            batch.coding.fit_columns(header, chunks.iter().fold(0, |longest, chunk| chunk.longest.max(longest)));
             tasks.iter().map(|task| task.stream_bits).collect()
         };
         // SAFETY: the caller vouches for the chunks and for their cells, which the tasks describe.
@@ -155,7 +161,7 @@ impl Queue {
 }
 
 #[test]
-fn decoders_of_up_to_three_axes_keep_their_blocks_in_registers() {
+fn decoders_keep_their_blocks_in_registers() {
     use cudarc::driver::{result::function::get_function_attribute, sys::CUfunction_attribute};
 
     let Ok(device) = super::Device::chosen() else {
@@ -163,13 +169,13 @@ fn decoders_of_up_to_three_axes_keep_their_blocks_in_registers() {
         _ = std::io::Write::write_all(&mut std::io::stderr(), b"SKIPPED a GPU test: there is no GPU\n");
         return;
     };
-    for name in [32, 64].into_iter().flat_map(|width| (1..=3).map(move |rank| format!("decode_{width}_{rank}"))) {
+    for name in [32, 64].into_iter().flat_map(|width| (1..=4).map(move |rank| format!("decode_{width}_{rank}"))) {
         let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
         // SAFETY: the function comes from the driver, and its context is current.
         let local =
             device.with_context(|| Ok(unsafe { get_function_attribute(device.function(&name, &name)?, attribute) }?));
-        // 3-D decoders spill a few words so that more warps can run. The smallest 3-D block has 256 bytes.
-        let allowed = if name.ends_with('3') { 128 } else { 0 };
+        // Threads with 64 cells, which take 256 bytes or more, spill a few words so that more warps can run.
+        let allowed = if name.ends_with(['3', '4']) { 128 } else { 0 };
         assert!(local.clone().is_ok_and(|bytes| bytes <= allowed), "{name}: {local:?}");
     }
 }

@@ -14,6 +14,7 @@ use super::driver::{
     BesideCaptures, FORKED, Handle, MODULES, attribute, context_id, device_id, is_forked, is_held,
     leave_start_to_program, start,
 };
+use super::queue::THREADS;
 use super::{Address, Queue};
 use crate::array::{Layout, Stream};
 use crate::error::refuse;
@@ -254,6 +255,14 @@ impl Device {
                 .fold(load(&MODULES[first]), |loaded, next| loaded.or_else(|_| load(next)))
         };
         Ok(self.modules[first].get_or_try_init(|| load_any().map(Handle))?.0)
+    }
+
+    /// How many thread blocks of a module's kernel of the same name run at once, with no dynamic shared memory.
+    pub(super) fn resident_blocks(&self, name: &str) -> Result<usize> {
+        let function = self.function(name, name)?;
+        // SAFETY: the function comes from the driver.
+        let each = unsafe { result::occupancy::max_active_block_per_multiprocessor(function, THREADS as i32, 0) }?;
+        Ok(each as usize * self.multiprocessors as usize)
     }
 
     pub(super) fn function(&self, module: &str, name: &str) -> Result<sys::CUfunction> {

@@ -55,7 +55,9 @@ pub(super) fn leave_start_to_program() -> Result<()> {
     // SAFETY: loading NVIDIA's library has no preconditions.
     let has_started = || unsafe { sys::is_culib_present() } && result::device::get_count().is_ok();
     if has_kernels() && STARTED_BY.get().is_none() && has_cuda_code() && !has_started() {
-        return Err(Error::Gpu("the program has CUDA code of its own, and has not started CUDA".into()));
+        return Err(Error::Gpu(
+            "the program has CUDA code of its own, and has not started CUDA in this process".into(),
+        ));
     }
     Ok(())
 }

@@ -1,20 +1,18 @@
-//! Launches the encoder for a batch of chunks.
+//! Encodes a batch of chunks: as they are, with a check where that is in doubt, and then with stand-ins.
 
 use std::ops::Range;
 
-use super::batch::{MOST_CELLS, Outcome, Task, variant};
+use super::batch::{Batch, MOST_CELLS, Outcome, Task};
 use super::cells::Move;
-use super::encoder_input::EncoderInput;
 use super::hide::{Hidden, codec_of_copies};
 use super::queue::Slot;
-use super::staging::ALIGNMENT;
 use super::{Address, Device, Queue};
 use crate::Result;
 use crate::array::{Layout, Memory, View, Window};
 use crate::codec::{Codec, Content, Encoding};
 use crate::error::reserve;
-use crate::format::seal;
 use crate::format::trailer::Exact;
+use crate::format::{Header, seal};
 
 /// Where a chunk's stream lies among the queue's, and what the kernels have noticed of it.
 #[derive(Clone)]
@@ -26,7 +24,7 @@ struct Attempt {
 impl Attempt {
     /// The stream, unless the chunk needs more than it has had.
     fn finished(&self) -> Option<Range<usize>> {
-        (self.flags & (Outcome::NEEDS_GUARD | Outcome::NEEDS_CPU) == 0).then(|| self.stream.clone())
+        (self.flags & Outcome::UNFINISHED == 0).then(|| self.stream.clone())
     }
 }
 
@@ -165,74 +163,62 @@ impl Queue {
     /// # Safety
     /// As for [`Self::encode`].
     unsafe fn encode_chunks(&mut self, codec: &Codec, chunks: &[Layout], cells: Cells) -> Result<Vec<Attempt>> {
-        let Some(&Layout { memory, element, counts, strides, .. }) = chunks.first() else { return Ok(Vec::new()) };
+        let Some(first) = chunks.first() else { return Ok(Vec::new()) };
         let (codec, header) = (&Codec { round_last: false, ..*codec }, &codec.header);
-        let (window, module) = (Window::whole(&header.shape), variant("encode", header));
+        let window = Window::whole(&header.shape);
         let mut tasks: Vec<Task> = chunks.iter().map(|chunk| Task::new(&window, chunk.first() as Address)).collect();
-        let batch = self.batch(codec, &tasks, &window, strides)?;
+        let batch = self.batch(codec, &tasks, &window, first.strides)?;
         let mut input = self.encoder_input(header, codec.is_guarded() && cells == Cells::Originals, batch)?;
-        let (blocks, shared) = self.lay_out(header, &mut input.batch, true)?;
-        let outcomes = self.filled(Slot::Outcomes, tasks.len() * size_of::<Outcome>(), 0)?;
-
-        let lengths: Vec<u64> = match header.fixed_block_bits() {
-            Some(bits) => vec![header.shape.blocks() as u64 * u64::from(bits); tasks.len()],
-            None => {
-                let mut measuring: EncoderInput = input;
-                measuring.measuring = 1;
-                // SAFETY: measuring reads the caller's cells, and writes the batch's own offsets.
-                unsafe {
-                    self.launch((&module, &module), blocks, shared, &measuring)?;
-                    self.launch((&module, &variant("offsets", header)), tasks.len(), 0, &input.batch)?;
-                }
-                let measured = self.fetch::<Outcome>(outcomes, tasks.len())?;
-                let attempts = measured.iter().map(|outcome| Attempt { stream: 0..0, flags: outcome.flags });
-                if attempts.clone().all(|attempt| attempt.finished().is_none()) {
-                    return Ok(attempts.collect());
-                }
-                measured.iter().map(|outcome| outcome.end).collect()
-            }
-        };
-        let mut total = 0;
-        let place = |bits: &u64| {
-            let stream = total..total + bits.div_ceil(8) as usize;
-            total = stream.end.next_multiple_of(ALIGNMENT);
-            stream
-        };
-        let streams: Vec<Range<usize>> = lengths.iter().map(place).collect();
-        let base = self.reserve_streams(total, 0)?;
-        for ((task, stream), bits) in tasks.iter_mut().zip(&streams).zip(lengths) {
-            (task.stream, task.stream_bits) = (base + stream.start as u64, bits);
+        self.filled(Slot::Outcomes, tasks.len() * size_of::<Outcome>(), 0)?;
+        // SAFETY: the caller vouches for the chunks, which the tasks describe.
+        let mut streams = unsafe { self.launch_encoder(header, &mut input, &mut tasks) }?;
+        if !codec.is_fixed_rate() {
+            // SAFETY: the encoder has just been launched.
+            unsafe { self.measure(header, &input) }?;
         }
-        self.upload(Slot::Tasks, &tasks)?;
-        // SAFETY: each stream has the room that was measured for it.
-        unsafe { self.launch((&module, &module), blocks, shared, &input) }?;
+        let mut outcomes = self.fetch::<Outcome>(batch.outcomes, tasks.len())?.to_vec();
 
-        let flags = |queue: &mut Self| -> Result<Vec<u32>> {
-            Ok(queue.fetch::<Outcome>(outcomes, chunks.len())?.iter().map(|outcome| outcome.flags).collect())
-        };
-        let mut found = flags(self)?;
         let inherited = if let Cells::Copies(flags) = cells { flags } else { 0 };
-        let is_doubtful = |&flags: &u32| match header.tolerance() {
-            _ if flags & (Outcome::NEEDS_GUARD | Outcome::NEEDS_CPU) != 0 => false,
+        let is_doubtful = |&Outcome { flags, .. }: &Outcome| match header.tolerance() {
+            _ if flags & Outcome::UNFINISHED != 0 => false,
             _ if (flags | inherited) & Outcome::MAY_TURN_MISSING != 0 => true,
             Some(_) if header.scalar.is_float() => flags & Outcome::NEEDS_CHECK != 0,
             tolerance => tolerance.is_some() || header.hints.unsigned,
         };
-        if codec.is_guarded() && found.iter().any(is_doubtful) {
-            let decoded = self.reserve(Slot::Decoded, chunks.len() * header.chunk_bytes())?;
-            for (index, task) in tasks.iter_mut().enumerate() {
-                task.cells = decoded + (index * header.chunk_bytes()) as u64;
-            }
-            // The offsets and the outcomes stay as they are, since no buffer has to grow.
-            let decoded = Layout::dense(memory, decoded as usize, element, counts);
-            let batch = self.batch(codec, &tasks, &window, decoded.strides)?;
-            // SAFETY: the streams were just written, and the queue's own buffer holds their cells.
-            unsafe {
-                self.launch_decoder(header, batch)?;
-                self.check(header, &decoded, chunks)?;
-            }
-            found = flags(self)?;
+        if codec.is_guarded() && outcomes.iter().any(is_doubtful) {
+            // SAFETY: the tasks have the streams that were just written from these chunks.
+            unsafe { self.decode_and_check(header, input.batch, &mut tasks, chunks) }?;
+            outcomes = self.fetch::<Outcome>(batch.outcomes, tasks.len())?.to_vec();
         }
-        Ok(streams.into_iter().zip(found).map(|(stream, flags)| Attempt { stream, flags }).collect())
+        if !codec.is_fixed_rate() && outcomes.iter().any(|outcome| outcome.flags & Outcome::UNFINISHED == 0) {
+            // SAFETY: the tasks have been measured, and the check leaves the ends alone.
+            streams = unsafe { self.pack(header, &input, &mut tasks, &outcomes) }?;
+        }
+        Ok(streams.into_iter().zip(outcomes).map(|(stream, Outcome { flags, .. })| Attempt { stream, flags }).collect())
+    }
+
+    /// Flags the chunks whose streams break a promise.
+    ///
+    /// # Safety
+    /// The encoder has written the batch's tasks from these chunks.
+    unsafe fn decode_and_check(
+        &mut self,
+        header: &Header,
+        mut batch: Batch,
+        tasks: &mut [Task],
+        chunks: &[Layout],
+    ) -> Result<()> {
+        let base = self.reserve(Slot::Decoded, chunks.len() * header.chunk_bytes())?;
+        for (number, task) in tasks.iter_mut().enumerate() {
+            task.cells = base + (number * header.chunk_bytes()) as u64;
+        }
+        self.upload(Slot::Tasks, tasks)?;
+        let decoded = Layout::dense(chunks[0].memory, base as usize, chunks[0].element, chunks[0].counts);
+        batch.strides = decoded.strides.map(|stride| stride as i64);
+        // SAFETY: the caller vouches for the streams and the chunks, and the queue's own buffer holds the cells.
+        unsafe {
+            self.launch_decoder(header, batch)?;
+            self.check(header, &decoded, chunks)
+        }
     }
 }

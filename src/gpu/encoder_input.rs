@@ -40,11 +40,11 @@ pub(super) struct EncoderInput {
     pub batch: Batch,
     grid: Grid,
     watch: Watch,
+    pub ends: Address,
     guarded: u32,
     safe_planes: u32,
     risky_planes: u32,
     risky_fraction: u32,
-    pub measuring: u32,
 }
 mirrors!(EncoderInput, EncoderInput);
 
@@ -56,11 +56,11 @@ impl Queue {
             batch,
             grid: self.grid(header)?,
             watch: if watches { self.watch(header)? } else { Watch::default() },
+            ends: 0,
             guarded: watches.into(),
             safe_planes: codec::safe_planes(header),
             risky_planes,
             risky_fraction,
-            measuring: 0,
         })
     }
 

@@ -50,7 +50,7 @@ impl KeptChunks {
             self.array.address + (free.start - bytes) as u64
         };
         self.array.device.with_queue(|queue| {
-            let staged = queue.streams(bytes)?;
+            let (staged, _) = queue.streams(bytes)?;
             staged[..chunk.len()].copy_from_slice(chunk);
             staged[index_offset..][..index.len()].copy_from_slice(index);
             staged[checkpoints_offset..].copy_from_slice(checkpoints);
@@ -59,7 +59,7 @@ impl KeptChunks {
             // are until the queue has waited.
             unsafe { queue.upload_to(address, &*staged) }
         })?;
-        let index = survey.index.as_ref().map(|_| address + index_offset as u64);
+        let index = survey.index.as_ref().map(|index| (index, address + index_offset as u64));
         let (rest, checkpoints) = (address + survey.stream_bytes(header) as u64, address + checkpoints_offset as u64);
         let trailer = survey.trailer.as_ref().map(|index| TrailerPlace::new(index, rest, checkpoints));
         // SAFETY: the chunk and its indices have just been put there, and the array ends in slack.

@@ -12,6 +12,7 @@ mod hide;
 mod jobs;
 mod kept;
 mod memory;
+mod pack;
 mod queue;
 mod staging;
 mod trailer;
@@ -46,7 +47,11 @@ mod kernel_sizes {
 /// Starts CUDA and loads the kernels for such chunks, both of which take long the first time.
 pub fn prepare(header: &Header, encoding: bool) -> Result<()> {
     Device::spare()?.with_queue(|queue| {
-        let kinds = [("decode", true), ("encode", encoding), ("scan", header.fixed_block_bits().is_none())];
+        let is_variable = header.fixed_block_bits().is_none();
+        if encoding && is_variable {
+            queue.device.module("pack")?;
+        }
+        let kinds = [("decode", true), ("encode", encoding), ("scan", is_variable)];
         let mut needed = kinds.into_iter().filter(|kind| kind.1);
         needed.try_for_each(|(kind, _)| queue.device.module(&batch::variant(kind, header)).map(drop))
     })

@@ -1,6 +1,7 @@
 //! A stream with buffers of its own. Each thread that uses the GPU borrows one, so that their copies and kernels overlap.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use bytemuck::{NoUninit, Pod};
 use cudarc::driver::{result, sys};
@@ -27,6 +28,8 @@ pub(super) enum Slot {
     /// Chunks with stand-ins.
     Copies,
     Decoded,
+    /// Blocks that are yet to be packed.
+    Slots,
     Tasks,
     Outcomes,
     Offsets,
@@ -178,30 +181,28 @@ impl Queue {
         self.reserve(Slot::Cells, bytes)
     }
 
-    /// Host memory to put streams in, each at a multiple of 16 bytes. Nothing queued may still be using it.
-    pub fn streams(&mut self, bytes: usize) -> Result<&mut [u8]> {
-        self.streams.reserve(bytes)
+    /// Host memory to put streams in, each at a multiple of 16 bytes, and where its copy on the device
+    /// will be. Nothing queued may still be using the part that is written.
+    pub fn streams(&mut self, bytes: usize) -> Result<(&mut [u8], Address)> {
+        let address = self.reserve_initialised(Slot::Streams, bytes + STREAM_SLACK)?;
+        Ok((self.streams.reserve(bytes)?, address))
     }
 
-    /// Sends the first `bytes` of [`Self::streams`] to the device, and returns where.
-    pub fn upload_streams(&mut self, bytes: usize) -> Result<Address> {
-        let address = self.reserve_streams(bytes, bytes)?;
-        let host: *const [u8] = self.streams.reserve(bytes)?;
+    /// Sends a part of [`Self::streams`] to the device.
+    pub fn upload_streams(&mut self, part: Range<usize>) -> Result<()> {
+        let (host, address) = self.streams(part.end)?;
+        let host: *const [u8] = &host[part.start..];
         // SAFETY: both buffers are ours and that long, and are not freed or reused before the queue has waited.
-        unsafe { self.upload_to(address, &*host) }.map(|()| address)
+        unsafe { self.upload_to(address + part.start as u64, &*host) }
     }
 
-    /// Makes room for streams, and clears it from `clear_from` on.
-    pub(super) fn reserve_streams(&mut self, bytes: usize, clear_from: usize) -> Result<Address> {
-        let is_new = bytes + STREAM_SLACK > self.buffers[Slot::Streams as usize].capacity;
-        let address = self.reserve(Slot::Streams, bytes + STREAM_SLACK)?;
-        // A new buffer is cleared whole, so that no kernel ever reads memory that nothing has written.
-        let clear = if is_new { 0..self.buffers[Slot::Streams as usize].capacity } else { clear_from..bytes };
-        if !clear.is_empty() {
-            // SAFETY: the range lies in our buffer.
-            unsafe { self.fill(address + clear.start as u64, clear.len(), 0) }?;
+    /// For streams, of which kernels read more than was written. A new buffer is cleared whole.
+    pub(super) fn reserve_initialised(&mut self, slot: Slot, bytes: usize) -> Result<Address> {
+        if bytes <= self.buffers[slot as usize].capacity {
+            return Ok(self.address(slot));
         }
-        Ok(address)
+        self.reserve(slot, bytes)?;
+        self.filled(slot, self.buffers[slot as usize].capacity, 0)
     }
 
     pub fn download_streams(&mut self, bytes: usize) -> Result<&[u8]> {

@@ -1,9 +1,9 @@
-//! Brings the bytes that a group of jobs needs to the device, in one copy.
+//! Brings the bytes that a group of jobs needs to the device. Each load is sent off while the next is read.
 
 use std::ops::Range;
 
-use super::Queue;
 use super::decode::{Chunk, Rest};
+use super::{Address, Queue};
 use crate::codec::{Bytes, Decoding, Needed, Stored};
 use crate::format::seal;
 use crate::{Result, pool};
@@ -12,6 +12,9 @@ use crate::{Result, pool};
 pub(super) const ALIGNMENT: usize = 16;
 /// The least that is worth handing to another thread to fetch.
 const LEAST_THREAD_BYTES: usize = 256 << 10;
+
+/// Smaller loads would keep too few threads busy, or have too many workers wait for the driver.
+const LOAD_BYTES: usize = 16 << 20;
 
 /// One job's part of the staging buffer:
 ///
@@ -52,27 +55,27 @@ impl<'j, 'a> Berth<'j, 'a> {
         used.next_multiple_of(ALIGNMENT)
     }
 
-    /// Fills `buffer`, which starts at `offset` among the staged bytes. The chunk's addresses are
-    /// counted from the start of those.
-    fn fill(&self, buffer: &mut [u8], offset: usize) -> Result<Chunk<'a>> {
+    /// Fills `buffer`, which starts at `offset` among the staged bytes. Those will go to address `base`.
+    fn fill(&self, buffer: &mut [u8], offset: usize, base: Address) -> Result<Chunk<'a>> {
         let (header, window, stored) = (&self.job.storage.codec.header, self.job.window, self.stored);
-        let cells = self.job.into.first() as u64;
+        let (cells, address) = (self.job.into.first() as u64, base + offset as u64);
         let Some(needed) = &self.needed else {
             let whole = &mut buffer[..stored.length()];
             stored.copy(0, whole)?;
             let sound = &whole[..stored.verify(whole)?];
             let length = seal::open(sound)?.unwrap_or(sound).len();
             let rest = Rest::AfterStream { staged_at: offset };
-            return Ok(Chunk { stream: offset as u64, length, index: None, rest, window, cells });
+            return Ok(Chunk { stream: address, length, index: None, longest: u32::MAX, rest, window, cells });
         };
         let [index, rest] = self.places(needed);
         stored.copy_blocks(header, &window, needed.blocks.start, buffer)?;
         buffer[index.clone()].copy_from_slice(self.index());
         stored.copy(needed.rest.start, &mut buffer[rest.clone()])?;
         Ok(Chunk {
-            stream: (offset as u64).wrapping_sub(needed.blocks.start as u64),
+            stream: address.wrapping_sub(needed.blocks.start as u64),
             length: stored.length(),
-            index: stored.index().map(|_| (offset + index.start) as u64),
+            index: stored.index().map(|_| address + index.start as u64),
+            longest: u32::MAX,
             rest: Rest::Staged(offset + rest.start..offset + rest.end),
             window,
             cells,
@@ -95,19 +98,23 @@ impl Queue {
 
         let berths = jobs.iter().map(Berth::new).collect::<Result<Vec<_>>>()?;
         let total = berths.iter().map(Berth::bytes).sum();
-        let mut free = self.streams(total)?;
-        let places = berths.iter().map(|berth| {
-            let offset = total - free.len();
-            (berth, free.split_off_mut(..berth.bytes()).expect("room for every berth"), offset)
-        });
-        let threads = threads.min(total / LEAST_THREAD_BYTES);
-        let filled = pool::map_each(places.collect(), threads, |(berth, buffer, offset)| berth.fill(buffer, offset));
-        chunks = filled.into_iter().collect::<Result<_>>()?;
-
-        let base = self.upload_streams(total)?;
-        for chunk in &mut chunks {
-            chunk.stream = chunk.stream.wrapping_add(base);
-            chunk.index = chunk.index.map(|offset| base + offset);
+        let (mut waiting, mut sent) = (berths.iter(), 0);
+        chunks.clear();
+        while waiting.len() > 0 {
+            let (staged, base) = self.streams(total)?;
+            let (mut free, mut load, mut end) = (&mut staged[sent..], Vec::new(), sent);
+            while end - sent < LOAD_BYTES
+                && let Some(berth) = waiting.next()
+            {
+                load.push((berth, free.split_off_mut(..berth.bytes()).expect("room for every berth"), end));
+                end += berth.bytes();
+            }
+            let threads = threads.min((end - sent) / LEAST_THREAD_BYTES);
+            for chunk in pool::map_each(load, threads, |(berth, buffer, offset)| berth.fill(buffer, offset, base)) {
+                chunks.push(chunk?);
+            }
+            self.upload_streams(sent..end)?;
+            sent = end;
         }
         Ok(chunks)
     }

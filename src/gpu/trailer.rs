@@ -58,9 +58,10 @@ impl Queue {
                 Rest::Staged(ref rest) => (rest.clone(), 0),
                 Rest::AfterStream { staged_at } => (staged_at..staged_at + chunk.length, end.div_ceil(8) as usize),
             };
-            let index = TrailerIndex::build(header, &self.streams(tail.end)?[tail.clone()], stream_bytes)?;
+            let (bytes, base) = self.streams(tail.end)?;
+            let index = TrailerIndex::build(header, &bytes[tail.clone()], stream_bytes)?;
             let Some(index) = index.filter(|index| index.blocks > 0) else { continue };
-            let address = self.address(Slot::Streams) + (tail.start + stream_bytes) as u64;
+            let address = base + (tail.start + stream_bytes) as u64;
             let offset = size_of_val(&checkpoints[..]);
             grow(&mut places, chunks.len())?;
             places[number] = TrailerPlace::new(&index, address, offset as u64);

@@ -354,6 +354,11 @@ int cuModuleGetFunction(Kernel *kernel, const char *ptx, const char *name) {
   return *kernel && strstr(ptx, (".entry " + std::string(name) + "(").c_str()) ? SUCCESS : NOT_FOUND;
 }
 
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, Kernel, int, size_t) {
+  *blocks = 2;
+  return SUCCESS;
+}
+
 int cuLaunchKernel(Kernel kernel, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,
                    unsigned shared_bytes, intptr_t stream, void **arguments, void **) {
   TRY(check_stream(stream));

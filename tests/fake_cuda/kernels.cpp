@@ -7,6 +7,7 @@
 #include "../../kernels/decode.cuh"
 #include "../../kernels/encode.cuh"
 #include "../../kernels/hide.cuh"
+#include "../../kernels/pack.cuh"
 #include "../../kernels/scan.cuh"
 #include "../../kernels/trailer.cuh"
 
@@ -18,4 +19,5 @@ RANKS(64)
 CELLS_KERNELS()
 COMPARE_KERNELS()
 HIDE_KERNELS()
+PACK_KERNELS()
 TRAILER_KERNELS()

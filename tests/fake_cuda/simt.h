@@ -73,6 +73,8 @@ template <typename T> T __shfl_up_sync(unsigned, T value, unsigned by) {
   return simt::shuffle(value, threadIdx.x - (threadIdx.x % 32 < by ? 0 : by));
 }
 
+inline void __syncwarp() { simt::exchange(0); }
+
 inline unsigned __ballot_sync(unsigned, bool vote) {
   const uint64_t *const votes = simt::exchange(vote);
   unsigned mask = 0;
