@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from .._library import check, ffi, lib
 
-# A piece and the function's copies of it stay in the cache, yet take far longer than the calls that hold the GIL.
-_PIECE_CELLS = 1 << 18
-_PIECES_PER_SHARE = 8
+# A piece and the function's copies of it stay in the last cache, yet take far longer than the calls that hold the GIL.
+_PIECE_CELLS = 1 << 20
+_PIECES_PER_SHARE = 2
 # Memory is too slow to feed more.
 _MOST_THREADS = 16
 
@@ -24,6 +24,8 @@ class Piecewise:
 
     function: Callable[[NDArray[Any]], NDArray[Any]]
     dtype: np.dtype[Any]
+    fills: tuple[Any, ...] = ()
+    """The values that the function turns into NaN, if it does nothing else. That needs no copy."""
 
     def __call__(self, values: NDArray[Any]) -> NDArray[Any]:
         if values.size <= _PIECE_CELLS or not values.flags.carray:
@@ -33,7 +35,11 @@ class Piecewise:
 
         def apply(share: range) -> None:
             for start in share:
-                target[start : start + _PIECE_CELLS] = self.function(source[start : start + _PIECE_CELLS])
+                piece = slice(start, start + _PIECE_CELLS)
+                if result is values and self.fills:
+                    _mask(source[piece], self.fills)
+                else:
+                    target[piece] = self.function(source[piece])
 
         starts = range(0, values.size, _PIECE_CELLS)
         shares = [starts[first : first + _PIECES_PER_SHARE] for first in range(0, len(starts), _PIECES_PER_SHARE)]
@@ -43,6 +49,11 @@ class Piecewise:
             with ThreadPoolExecutor(threads, "h5zfp") as pool:
                 list(pool.map(apply, shares))
         return result
+
+
+def _mask(values: NDArray[Any], fills: tuple[Any, ...]) -> None:
+    for fill in fills:
+        np.copyto(values, np.nan, where=values == fill)
 
 
 def _threads() -> int:

@@ -136,5 +136,6 @@ def _put_zfp_array_under(variable: xr.Variable) -> ZfpArray | None:
     for link in links:
         # Masking and scaling each copy the array on one core, which would take longer than decoding it.
         if hasattr(link, "func") and link.dtype.kind == "f":
-            link.func = Piecewise(link.func, link.dtype)
+            fills = getattr(link.func, "keywords", {}).get("encoded_fill_values", ())
+            link.func = Piecewise(link.func, link.dtype, tuple(fills))
     return array
