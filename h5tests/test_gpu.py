@@ -16,8 +16,8 @@ source, run = auto.source, auto.run
 
 MODES = {
     "rate": {"rate": 11.3},
-    "precision": {"precision": 22},
-    "unlimited": {},
+    "22 planes": {"minbits": 1, "maxbits": 16657, "maxprec": 22, "minexp": -1074},
+    "unlimited": {"minbits": 1, "maxbits": 16658, "maxprec": 64, "minexp": -1074},
     "expert": {"minbits": 40, "maxbits": 900, "maxprec": 24, "minexp": -12},
     "reversible": {"reversible": True},
 }
@@ -130,14 +130,20 @@ def test_a_forced_gpu_that_fails_stops_reads_and_loses_no_write(simulated_gpu, r
     run(code, H5ZFP_BACKEND="gpu", FAKE_CUDA_FAULT=fault)
 
 
-@pytest.mark.parametrize("start", ["array = h5zfp.read(dataset, device='cuda')", "array = cuda.Array(values)"])
-def test_a_child_forked_after_cuda_started_uses_the_cpu(gpu, run, start):
+@pytest.mark.parametrize(
+    ("start", "cause"),
+    [
+        ("array = h5zfp.read(dataset, device='cuda')", "start workers with spawn"),
+        ("array = cuda.Array(values)", "has not started CUDA in this process"),
+    ],
+)
+def test_a_child_forked_after_cuda_started_uses_the_cpu(gpu, run, start, cause):
     code = f"""
         import pytest
         dataset = h5py.File(args[0])["v"]
         {start}
         if not os.fork():
-            until("start workers with spawn", read_directly)
+            until("{cause}", read_directly)
             read(), write()
             assert not any(h5zfp.stats()["gpu"].values())
             pytest.raises(h5zfp.GpuError, h5zfp.read, dataset, device="cuda").match("forked")

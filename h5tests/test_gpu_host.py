@@ -90,30 +90,27 @@ def test_auto_returns_to_the_gpu_after_a_passing_failure(simulated_gpu, run, fau
 
 
 def test_a_tensor_on_a_gpu_that_is_not_pytorchs_current_one(simulated_gpu, source):
-    """The stand-in for PyTorch exports a tensor under the same condition."""
     code = """
-        import contextlib, types
+        from types import SimpleNamespace
         from h5tests.support import cuda
-        dataset, current = h5py.File(args[0])["v"], [0]
+        dataset, asked = h5py.File(args[0])["v"], []
+        array = h5zfp.read(dataset, 0, device="cuda:1")
 
         class Tensor:
-            array = h5zfp.read(dataset, 0, device="cuda:1")
-            __dlpack_device__ = array.__dlpack_device__
+            __dlpack__, is_cuda, layout, requires_grad = None, True, "strided", False
+            device, dtype, shape = "cuda:1", "torch.float32", array.shape
+            is_neg = lambda _: False
+            stride = lambda _: (array.shape[1], 1)
+            data_ptr = lambda _: array.__cuda_array_interface__["data"][0]
 
-            def __dlpack__(self, **options):
-                if current[-1] != 1:
-                    raise BufferError("the tensor is not on the current device")
-                return self.array.__dlpack__(**options)
+        def current_stream(device):
+            asked.append(device)
+            return SimpleNamespace(cuda_stream=0)
 
-        @contextlib.contextmanager
-        def device_of(tensor):
-            current.append(tensor.__dlpack_device__()[1])
-            yield
-            current.pop()
-
-        sys.modules["torch"] = types.SimpleNamespace(Tensor=Tensor, cuda=types.SimpleNamespace(device_of=device_of))
+        streams = SimpleNamespace(current_stream=current_stream)
+        sys.modules["torch"] = SimpleNamespace(Tensor=Tensor, strided="strided", cuda=streams)
         h5zfp.read(dataset, 5, out=Tensor())
-        assert files.same_bits(cuda.download(Tensor.array), dataset[5]) and current == [0]
+        assert files.same_bits(cuda.download(array), dataset[5]) and asked == ["cuda:1"]
     """
     process.python(code, source, FAKE_CUDA_DEVICES=2)
 

@@ -68,7 +68,7 @@ def test_a_buffer_in_gpu_memory(gpu, path, other):
             file["v"].read_direct(unseen, np.s_[0], np.s_[0])
             try:
                 file["v"].read_direct(unseen, np.s_[[0, 1, 5]], np.s_[:3])
-            except OSError as error:
+            except RuntimeError as error:
                 print(error)
         assert files.same_bits(cuda.download(array), expected)
         with h5py.File(args[1], "w") as file:

@@ -14,6 +14,11 @@ use crate::{Result, platform, pool};
 
 /// A larger call takes several rounds, so that its plan needs only a few megabytes.
 const MOST_PIECES: usize = 1 << 15;
+const EARLY_PIECES: usize = 128;
+/// A GPU takes about so many times as long to decode a chunk as the host to plan it.
+const GROWTH: usize = 4;
+/// Up to this much, workers with a launch each would lose more by waiting for the driver than they gain.
+const ONE_LAUNCH_BYTES: usize = 256 << 20;
 /// The decoded size of the chunks that each thread surveys between two questions whether to stop.
 const SURVEY_STEP_BYTES: usize = 64 << 20;
 
@@ -91,8 +96,8 @@ impl Piece<'_> {
 pub struct Policy<'a> {
     /// A chunk of which only a part is wanted is surveyed first, so that later pieces cost only their own blocks.
     pub surveys: bool,
-    /// A GPU gets all pieces in one launch, even if their bytes must be read first.
-    pub is_one_batch: bool,
+    /// The first round is small, and each is [`GROWTH`] times the one before.
+    pub starts_early: bool,
     pub fetch: Option<&'a Fetch>,
     pub should_stop: ShouldStop<'a>,
 }
@@ -101,20 +106,25 @@ pub struct Policy<'a> {
 pub struct Planner<'a> {
     policy: Policy<'a>,
     pieces: Vec<Piece<'a>>,
+    /// How many make the next round.
+    round: usize,
     has_remote: bool,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(policy: Policy<'a>, expected_pieces: usize) -> Self {
-        Self { policy, pieces: Vec::with_capacity(expected_pieces.min(MOST_PIECES)), has_remote: false }
+        let round = if policy.starts_early { EARLY_PIECES } else { MOST_PIECES };
+        Self { policy, pieces: Vec::with_capacity(expected_pieces.min(round)), round, has_remote: false }
     }
 
     /// Adds cells of the dataset whose chunks come from `source`.
     pub fn add(&mut self, source: Source<'a>, cells: Selection<ViewMut<'a>>) -> Result<()> {
         self.has_remote |= matches!(source, Source::Remote(..));
         cells.for_each_view(&source.chunks().sides, &source.chunks().grid, |chunk, window, into| {
-            if self.pieces.len() == MOST_PIECES {
+            if self.pieces.len() == self.round {
                 self.run()?;
+                self.round = MOST_PIECES.min(GROWTH * self.round);
+                self.pieces.reserve(self.round);
             }
             self.pieces.push(Piece { source, chunk, window, into });
             Ok(())
@@ -202,7 +212,7 @@ impl Policy<'_> {
     fn plan(&self, pieces: &[Piece]) -> Plan<'static> {
         let Piece { source, into, .. } = &pieces[0];
         let is_kept_on_device = matches!(source, Source::Kept(_, held) if held.is_on_device());
-        if is_kept_on_device || into.stream.is_some() || (self.is_one_batch && into.memory != Memory::Host) {
+        if is_kept_on_device || into.stream.is_some() {
             return Plan::one_batch();
         }
         let (mut work_bytes, mut chunk_bytes) = (0, 0);
@@ -210,6 +220,9 @@ impl Policy<'_> {
             let codec = &piece.source.chunks().storage.codec;
             work_bytes += codec.work_bytes(&piece.window, piece.source.is_indexed(piece.chunk));
             chunk_bytes = codec.header.chunk_bytes().max(chunk_bytes);
+        }
+        if into.memory != Memory::Host && work_bytes <= ONE_LAUNCH_BYTES {
+            return Plan::one_batch();
         }
         Plan::pipelined(into.memory, pieces.len(), work_bytes / pieces.len(), chunk_bytes)
     }

@@ -20,6 +20,8 @@ use crate::{Error, Result};
 
 /// A crop that is not aligned lies in about so many chunks.
 const PIECES_PER_CROP: usize = 8;
+/// A GPU takes far longer to decode so many than to start on a launch.
+const LONG_READ_CELLS: usize = 1 << 26;
 
 #[derive(Serialize, Deserialize)]
 enum Joined {
@@ -130,13 +132,22 @@ impl Reader {
     /// The picks were made for this shape. The array has an element for each, which nothing else uses
     /// during the call. Any stream is live.
     pub unsafe fn read(&self, picks: &Picks, mut array: RawArray, should_stop: ShouldStop) -> Result<()> {
-        array.is_queued &= self.kept.is_some();
+        // A long read of kept chunks is queued in rounds, so that the device works while the host plans.
+        let is_long = picks.cells() >= LONG_READ_CELLS && self.kept_in().is_some_and(|kept| kept != Memory::Host);
+        let late_wait = array.stream.filter(|_| is_long && !array.is_queued);
+        array.is_queued = late_wait.is_some() || (array.is_queued && self.kept.is_some());
         // SAFETY: the caller vouches for the array and its stream.
         let Some(mut selection) = unsafe { array.destination(picks.axes.clone(), self.element()) }? else {
             return Ok(());
         };
         fault_in(&mut selection, should_stop)?;
-        self.decode(Planner::new(self.policy(should_stop), 0), picks, std::iter::once(selection))
+        let policy = Policy { starts_early: is_long && array.is_queued, ..self.policy(should_stop) };
+        let result = self.decode(Planner::new(policy, 0), picks, std::iter::once(selection));
+        if let Some(stream) = late_wait {
+            // SAFETY: the caller vouches for the stream.
+            unsafe { Device::holding(array.address as u64)?.wait_for(stream) }?;
+        }
+        result
     }
 
     /// Reads the same picks from each row of `starts` on, into an array with one more axis.
@@ -157,8 +168,7 @@ impl Reader {
         // SAFETY: the caller vouches for the array and its stream, and the crops have been checked.
         let Some(mut batch) = unsafe { array.destination(axes, self.element()) }? else { return Ok(()) };
         fault_in(&mut batch, should_stop)?;
-        let policy = Policy { is_one_batch: true, ..self.policy(should_stop) };
-        self.decode(Planner::new(policy, count * PIECES_PER_CROP), picks, batch.crops(starts))
+        self.decode(Planner::new(self.policy(should_stop), count * PIECES_PER_CROP), picks, batch.crops(starts))
     }
 
     fn check_crops(&self, starts: &[u64], reach: &[usize]) -> Result<()> {
@@ -176,7 +186,7 @@ impl Reader {
     }
 
     fn policy<'a>(&'a self, should_stop: ShouldStop<'a>) -> Policy<'a> {
-        Policy { surveys: self.kept.is_none(), is_one_batch: false, fetch: self.fetch.as_deref(), should_stop }
+        Policy { surveys: self.kept.is_none(), fetch: self.fetch.as_deref(), should_stop, ..Policy::default() }
     }
 
     /// Each file that is read is checked both before and after.

@@ -8,7 +8,6 @@ HOST_DEVICES = (1, 3)
 """Plain and pinned memory."""
 CUDA_DEVICES = (CUDA, 13)
 """Device and managed memory."""
-NO_STREAM = -1
 LEGACY_STREAM = 1
 THREAD_STREAM = 2
 BFLOAT = 4

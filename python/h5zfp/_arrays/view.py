@@ -1,6 +1,5 @@
 """Where a caller's array lies in memory, whichever library made it."""
 
-import contextlib
 import math
 import sys
 from dataclasses import dataclass
@@ -46,16 +45,16 @@ def view_of(array: Any) -> View:
             raise ValueError(f"the array's items are not aligned for {array.dtype.name}")
         strides = tuple(stride // max(array.itemsize, 1) for stride in array.strides)
         return View(array.ctypes.data, array.shape, strides, name_of(array.dtype), not array.flags.writeable, array)
-    # DLPack comes first: it has bfloat16, and PyTorch's other interface names no stream.
+    if _is_plain_cuda_tensor(array):
+        return _from_tensor(array)
+    # DLPack comes first, since it has bfloat16.
     return _from_dlpack(array) if hasattr(array, "__dlpack__") else _from_interface(array)
 
 
 def queued_view_of(array: Any) -> View:
     """As `view_of`, for a read that does not wait. It does wait if the array's library names no current stream."""
-    torch = sys.modules.get("torch")
-    if torch and isinstance(array, torch.Tensor) and array.is_cuda:
-        view = _from_dlpack(array, dlpack.NO_STREAM)
-        view.stream = torch.cuda.current_stream(array.device).cuda_stream or dlpack.LEGACY_STREAM
+    if _is_plain_cuda_tensor(array):
+        view = _from_tensor(array)
         view.is_queued = True
     elif getattr(array, "__cuda_array_interface__", {}).get("stream"):
         view = _from_interface(array)
@@ -67,13 +66,27 @@ def queued_view_of(array: Any) -> View:
     return view
 
 
-def _from_dlpack(array: Any, cuda_stream: int = dlpack.LEGACY_STREAM) -> View:
+def _is_plain_cuda_tensor(array: Any) -> bool:
+    """Any other tensor is left to DLPack, which says what is wrong with it."""
+    torch = sys.modules.get("torch")
+    if not (torch and isinstance(array, torch.Tensor) and array.is_cuda):
+        return False
+    return array.layout == torch.strided and not array.requires_grad and not array.is_neg()
+
+
+def _from_tensor(tensor: Any) -> View:
+    """DLPack would not name its stream, and would take longer than decoding a small crop."""
+    stream = sys.modules["torch"].cuda.current_stream(tensor.device).cuda_stream or dlpack.LEGACY_STREAM
+    type_name = str(tensor.dtype).removeprefix("torch.")
+    return View(tensor.data_ptr(), tuple(tensor.shape), tensor.stride(), type_name, False, tensor, stream)
+
+
+def _from_dlpack(array: Any) -> View:
     kind = int(array.__dlpack_device__()[0])
     if kind not in dlpack.HOST_DEVICES + dlpack.CUDA_DEVICES:
         raise ValueError(f"the array is neither on the host nor on a CUDA device: its DLPack device type is {kind}")
-    stream = cuda_stream if kind in dlpack.CUDA_DEVICES else None
-    with _own_device_current(array):
-        capsule = _capsule_of(array, stream)
+    stream = dlpack.LEGACY_STREAM if kind in dlpack.CUDA_DEVICES else None
+    capsule = _capsule_of(array, stream)
     tensor, read_only = dlpack.opened(capsule)
     shape = tuple(tensor.shape[: tensor.ndim])
     strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else _dense(shape)
@@ -81,12 +94,6 @@ def _from_dlpack(array: Any, cuda_stream: int = dlpack.LEGACY_STREAM) -> View:
     read_only = read_only or type(array).__module__.startswith("jax")
     address = (tensor.data or 0) + tensor.byte_offset
     return View(address, shape, strides, tensor.type_name(), read_only, capsule, stream)
-
-
-def _own_device_current(array: Any) -> contextlib.AbstractContextManager[Any]:
-    """PyTorch exports a tensor only while its GPU is the current one."""
-    torch = sys.modules.get("torch")
-    return torch.cuda.device_of(array) if torch and isinstance(array, torch.Tensor) else contextlib.nullcontext()
 
 
 def _capsule_of(array: Any, stream: int | None) -> Any:

@@ -81,7 +81,8 @@ int h5zfp_get_options(hid_t dataset, unsigned *options) {
 
 int h5zfp_read(hid_t dataset, const hsize_t *start, const hsize_t *step, const hsize_t *count,
                const h5zfp_array *array) {
-  return h5zfp_read_in(h5zfp_linked_hdf5(), dataset, as_uint64(start), as_uint64(step), as_uint64(count), NULL, array, NULL);
+  return h5zfp_read_in(h5zfp_linked_hdf5(), dataset, as_uint64(start), as_uint64(step), as_uint64(count), NULL, array,
+                       NULL);
 }
 
 int h5zfp_write(hid_t dataset, const hsize_t *start, const hsize_t *step, const hsize_t *count,

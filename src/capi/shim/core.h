@@ -20,7 +20,8 @@ int h5zfp_set_missing_in(const h5zfp_hdf5 *hdf5, int64_t list, double value);
 int h5zfp_set_missing_int64_in(const h5zfp_hdf5 *hdf5, int64_t list, int64_t value);
 int h5zfp_set_missing_uint64_in(const h5zfp_hdf5 *hdf5, int64_t list, uint64_t value);
 int h5zfp_read_in(const h5zfp_hdf5 *hdf5, int64_t dataset, const uint64_t *start, const uint64_t *step,
-                  const uint64_t *count, const uint64_t *const *lists, const h5zfp_array *array, int (*should_stop)(void));
+                  const uint64_t *count, const uint64_t *const *lists, const h5zfp_array *array,
+                  int (*should_stop)(void));
 int h5zfp_write_in(const h5zfp_hdf5 *hdf5, int64_t dataset, const uint64_t *start, const uint64_t *step,
                    const uint64_t *count, const h5zfp_array *array, const void *missing, int (*should_stop)(void));
 int h5zfp_refuse(const char *cause);
