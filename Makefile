@@ -22,6 +22,8 @@ DEBIAN_PACKAGES := hdf5-tools libhdf5-dev netcdf-bin nco libnetcdf-dev gfortran 
 CONDA_HDF5 := build/hdf5-1.14/bin/h5repack build/hdf5-2/bin/h5repack
 CONDA_TORCH := build/torch/bin/python
 CONDA_H5PY := build/conda/bin/python
+# h5py's next wheels carry HDF5 2.2.
+CONDA_NEXT_H5PY := build/conda-hdf5-2/bin/python
 CONDA_CROSS := build/cross/ready.stamp
 CONDA_ARM := build/arm/bin/python
 CONDA_MACOS := build/macos/bin/cargo
@@ -30,6 +32,8 @@ RUST_VERSION := $(shell sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 GLIBC := 2.28
 # These run a second time, under conda-forge's h5py.
 MAIN_TESTS := $(patsubst %,h5tests/test_%.py,compatibility datasets host package read read_files refusals values write)
+# These run a second time under HDF5 2.2, but for the one that is about values alone.
+COMMAND_TESTS := h5tests/command --ignore h5tests/command/test_archives.py
 # These need nothing that only Linux has.
 PORTABLE_TESTS := $(patsubst %,h5tests/test_%.py,compatibility datasets read refusals regression values write)
 C_SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh'))
@@ -116,11 +120,12 @@ test-rust: setup fake-cuda
 	    cargo test $(HDF5_OPTIONS) --test metno a_reader
 	cd build && H5ZFP_SIMD=scalar cargo run $(HDF5_OPTIONS) --example wave
 
-test-python: setup fake-cuda $(CONDA_HDF5) $(CONDA_TORCH) $(CONDA_H5PY) build
+test-python: setup fake-cuda $(CONDA_HDF5) $(CONDA_TORCH) $(CONDA_H5PY) $(CONDA_NEXT_H5PY) build
 	$(PYTEST) $(ARGS)
 	LD_LIBRARY_PATH="$(CURDIR)/build/fake_cuda" $(PYTEST) -m gpu $(ARGS) || [ $$? = $(NO_TESTS_CHOSEN) ]
 ifndef ARGS
 	[ ! -e $(CONDA_H5PY) ] || $(CONDA_H5PY) -m $(PYTEST:$(BIN)/%=%) -m 'not gpu' $(MAIN_TESTS)
+	[ ! -e $(CONDA_NEXT_H5PY) ] || $(CONDA_NEXT_H5PY) -m $(PYTEST:$(BIN)/%=%) -m 'not gpu' $(COMMAND_TESTS)
 endif
 
 ifeq ($(shell command -v micromamba > /dev/null && uname -sm),Linux x86_64)
@@ -223,12 +228,15 @@ $(CONDA_TORCH):
 	    $(call conda,build/torch,'pytorch=*=cpu_generic*' $(PYTHON_NAME:python%=python=%)); \
 	else echo "micromamba is not installed, so the PyTorch example will be skipped"; fi
 
-# This one has its own h5py and NumPy, and borrows the rest.
-$(CONDA_H5PY):
+# These have their own h5py and NumPy, and borrow the rest.
+$(CONDA_H5PY): HDF5_RELEASE := 1.14
+$(CONDA_NEXT_H5PY): HDF5_RELEASE := 2.2
+$(CONDA_H5PY) $(CONDA_NEXT_H5PY): %/bin/python:
 	@if command -v micromamba > /dev/null; then \
-	    $(call conda,build/conda,h5py 'hdf5=1.14.*=nompi*' $(PYTHON_NAME:python%=python=%)) && \
-	    echo "$(CURDIR)/.venv/lib/$(PYTHON_NAME)/site-packages" > build/conda/lib/$(PYTHON_NAME)/site-packages/venv.pth; \
-	else echo "micromamba is not installed, so the tests under conda-forge's h5py will be skipped"; fi
+	    $(call conda,$*,h5py 'hdf5=$(HDF5_RELEASE).*=nompi*' $(PYTHON_NAME:python%=python=%)) && \
+	    echo "$(CURDIR)/.venv/lib/$(PYTHON_NAME)/site-packages" > $*/lib/$(PYTHON_NAME)/site-packages/venv.pth && \
+	    printf '#!/bin/sh\nexec "%s" -m h5zfp "$$@"\n' "$(CURDIR)/$@" > $*/bin/h5zfp && chmod +x $*/bin/h5zfp; \
+	else echo "micromamba is not installed, so the tests under h5py with HDF5 $(HDF5_RELEASE) will be skipped"; fi
 
 # conda-forge's compilers would write this folder's path into all that they link, and so into the wheels.
 $(CONDA_CROSS):

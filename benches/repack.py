@@ -2,7 +2,8 @@
 
 The input is a field tiled to one contiguous dataset, in the page cache, and the bound is 1e-3 of its range. h5repack
 gets the same chunks, and a buffer that holds the whole dataset, without which it is many times slower. The two take
-turns, and the best time of each counts. Their chunks are compared byte for byte.
+turns, and the best time of each counts. The field has one sign, so `repack` quantizes it, while H5Z-ZFP
+uses the transform. Both copies are held to the bound.
 """
 
 import argparse
@@ -88,8 +89,9 @@ def main() -> None:
         folder = Path(name)
         source = write_large(folder / "in.h5", field, 1024 * MIB)
         runs = [(ours(source, tolerance), theirs(source, tolerance, options.plugins)) for _ in range(options.runs)]
-        if files.stored_chunks(folder / "ours.h5") != files.stored_chunks(folder / "theirs.h5"):
-            sys.exit("the two have stored different chunks")
+        for copy in folder / "ours.h5", folder / "theirs.h5":
+            if not (h5zfp.compare(source, copy, accuracy=tolerance)["within_tolerance"] and files.filters(copy)):
+                sys.exit(f"{copy.name} is not compressed to within the bound")
         best = [min(column) for column in zip(*runs, strict=True)]
         for contender, (seconds, memory) in zip(["h5zfp repack", "h5repack"], best, strict=True):
             print(f"1 GiB, {contender}: {seconds:.2f} s, {memory:.0f} MiB")

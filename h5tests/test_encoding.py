@@ -90,6 +90,41 @@ def test_the_bound_is_in_the_units_of_the_decoded_values(ds, path, scale):
     assert 0.001 < error(saved(ds, path, accuracy=0.1)[0], ds, "u") <= 0.1
 
 
+def test_unlike_slices_all_get_the_finest_bound(path):
+    channels = np.stack([fields.smooth((60, 50)) * scale for scale in [1, 1e-3, 0]])
+    ds = xr.Dataset({"v": (AXES, channels)})
+    back, _ = saved(ds, path, relative=1e-2)
+    assert 0 < error(back, ds, "v") <= 1e-2 * np.ptp(channels[1])
+    assert back["v"].encoding["chunksizes"] == (1, 60, 50)
+    assert error(saved(ds, path, accuracy=0.1)[0], ds, "v") == 0
+
+
+@pytest.mark.parametrize(("floor", "step"), [(-1.75, 2**-4), (-1.8, 2**-6)])
+def test_the_step_is_one_that_keeps_the_valid_range(path, floor, step):
+    values = np.maximum(fields.smooth((12, 60, 50)), np.float32(floor))
+    back, _ = saved(xr.Dataset({"v": (AXES, values, {"valid_min": np.float32(floor)})}), path, accuracy=2**-5)
+    assert np.array_equal(back["v"], np.round(values / step) * step)
+    assert back["v"].min() >= np.float32(floor)
+
+
+def test_a_claim_of_precision_stays_true(ds, path):
+    ds["u"].attrs["quantization_nsd"], ds["sst"].encoding["least_significant_digit"] = 6, 6
+    with pytest.warns(UserWarning, match="'u' is not compressed: its attribute quantization_nsd would become false"):
+        back, names = saved(ds, path, accuracy=0.1)
+    assert names == {"sst"}
+    assert "least_significant_digit" not in back["sst"].encoding | back["sst"].attrs
+
+
+def test_a_tree_names_its_grid_across_groups(ds):
+    plain = ds["u"].drop_vars(ds.coords)
+    data = xr.Dataset({"v": plain.assign_attrs(coordinates="../geo/across", cell_measures="area: area")})
+    tree = xr.DataTree.from_dict(
+        {"/": plain.to_dataset(name="area"), "geo": plain.to_dataset(name="across"), "data": data}
+    )
+    found = encoding(tree, relative=1e-3)
+    assert {group: list(names) for group, names in found.items()} == {"/": [], "/geo": [], "/data": ["v"]}
+
+
 def test_a_file_that_h5netcdf_opened_can_be_saved(ds, path, other):
     first, _ = saved(ds, path, reversible=True)
     with xr.open_dataset(path, engine="h5netcdf") as opened:
@@ -125,7 +160,7 @@ def test_dask_chunks_larger_than_a_stored_one_are_cut_evenly():
 
 
 def test_dask_chunks_with_no_common_measure():
-    lazy = xr.Dataset({"u": ("x", fields.smooth((9001,)))}).chunk(x=(3000, 3001, 3000))
+    lazy = xr.Dataset({"u": (AXES[1:], fields.smooth((91, 91)))}).chunk(x=(30, 31, 30), y=(30, 31, 30))
     with pytest.warns(UserWarning, match="'u' is not compressed.*rechunk"):
         assert encoding(lazy, rate=8) == {}
 
@@ -164,6 +199,26 @@ def test_chunks_for_types_and_growing_axes():
     for shape, cause in [((), "one axis"), ((4, -1), "negative"), ((4.5, 4), "integers")]:
         with pytest.raises((ValueError, TypeError), match=cause):
             chunks_for(shape)
+
+
+def test_chunks_for_keeps_unlike_channels_apart():
+    field = fields.smooth((24, 128, 128))
+    scaled = field * np.logspace(-6, 6, 24, dtype="f4")[:, None, None]
+    members = np.stack([fields.smooth((128, 128), seed=seed) for seed in range(24)])
+    assert chunks_for(field) == field.shape
+    assert chunks_for(scaled) == chunks_for(members) == chunks_for(xr.DataArray(members).chunk(8)) == (1, 128, 128)
+    assert chunks_for(np.moveaxis(scaled, 0, -1)) == (128, 128, 1)
+    assert chunks_for((None, 24, 721, 1440))[1] == chunks_for((24, 721, 1440))[0] == 1
+
+
+def test_chunks_for_the_reads():
+    shape = (None, 180, 360)
+    assert chunks_for(shape, read=1) == chunks_for(shape, read=(2, None)) == (1, 180, 360)
+    assert chunks_for((1000, 180, 360), read=(None, 16, 18)) == (1000, 16, 16)
+    assert chunks_for((100, 180, 360), read=(None, 1, 1)) == (100, 1, 4)
+    for read in [0, (1, 1, 1, 1), "step"]:
+        with pytest.raises((ValueError, TypeError), match="read"):
+            chunks_for(shape, read=read)
 
 
 def test_an_option_is_passed_on_where_it_has_a_meaning(ds):

@@ -160,6 +160,23 @@ def test_masked_cells_are_no_part_of_the_range_and_stay():
     assert (found.data.tolist(), found.mask.tolist()) == ([0, 1, 12345.678], [False, False, True])
 
 
+def test_a_value_that_stands_far_apart_is_no_part_of_the_range():
+    values, land = with_land(1e15)
+    found = h5zfp.quantize(values, relative=1e-3, axis=0)
+    for old, new, is_land in zip(values, found, land, strict=True):
+        assert 0 < abs(new - old).max() <= 1e-3 * np.ptp(old[~is_land])
+
+
+@process.needs("dask")
+def test_the_ranges_of_a_dask_array_compute_each_block_once():
+    import dask.array
+
+    computed = []
+    lazy = dask.array.from_array(fields.smooth((40, 30, 17)), chunks=(40, 10, 17))
+    h5zfp.quantize(lazy.map_blocks(lambda block: computed.append(1) or block, meta=lazy._meta), relative=0.1, axis=0)
+    assert len(computed) == 3
+
+
 @process.needs("xarray")
 @process.needs("dask")
 def test_dask_and_xarray_objects():

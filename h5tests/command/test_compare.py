@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import pytest
 
+import h5zfp
 from h5tests.support import fields, files, process
 from h5zfp import Zfp
 
@@ -72,6 +73,55 @@ def test_missing_cells_are_left_out_or_counted(path, other):
     assert (found["cells"], found["max_error"], found["mismatched"]) == (2, 0.5, 3)
 
 
+def test_cells_that_change_validity_are_counted(path, other):
+    for name, values in [(other, [0, 0.5, 1, 7, 9, 0.25]), (path, [-0.01, 0.5, 1.01, 0.9, 50, 0.26])]:
+        with h5py.File(write(name, {"v": values}), "r+") as file:
+            file["v"].attrs["valid_range"] = [0, 1]
+    found = report("compare", other, path, "--tolerance", "1", status=1)["datasets"]["/v"]
+    assert (found["cells"], found["max_error"], found["mismatched"]) == (2, pytest.approx(0.01), 3)
+
+
+def test_a_relative_bound_goes_by_slice_and_leaves_out_what_is_far_apart(path, other):
+    channels, ocean = np.stack([FIELD, FIELD / 1000], -1), np.where(FIELD > 50, np.float32(1e15), FIELD)
+    write(other, {"kept": channels, "erased": channels, "ocean": ocean})
+    write(path, {"kept": channels * 1.0001, "erased": channels * np.float32([1, 0]), "ocean": ocean + 1})
+    assert command("compare", other, path, "--relative=1e-3", status=1).stdout.endswith("bounds: /erased, /ocean\n")
+
+
+def test_it_says_when_data_of_one_sign_has_changed_sign(path, other):
+    rain = np.maximum(FIELD, 0)
+    with h5py.File(write(other, {"rain": rain, "wind": FIELD, "packed": rain + 8}), "r+") as file:
+        file["packed"].attrs["add_offset"] = -8
+    write(path, {"rain": rain - 0.5, "wind": FIELD - 0.5, "packed": rain + 7.5})
+    sentence = f"has one sign in the original, and {np.sum(rain < 0.5)} cells have changed sign or left zero"
+    assert report("compare", other, path)["warnings"] == [f"/packed {sentence}", f"/rain {sentence}"]
+    assert f"/rain {sentence}" in command("compare", other, path).stdout
+
+
+def test_only_what_is_stored_is_read(tmp_path):
+    vast, paths = (1 << 20,) * 3, []
+    for number in range(2):
+        (folder := tmp_path / str(number)).mkdir()
+        layout = h5py.VirtualLayout((3, *vast), "f4")
+        for at, source in enumerate(["absent.h5", ".", "part.h5"]):
+            layout[at] = h5py.VirtualSource(source, "sparse", vast)
+        for name in ["part.h5", "all.h5"]:
+            with h5py.File(folder / name, "w") as file:
+                sparse = file.create_dataset("sparse", vast, "f4", chunks=(16 << number, 32, 32))
+                sparse[-12:, :30, 100:144], sparse[number * 999, 5, 5] = FIELD, 1 + (name == "part.h5")
+        with h5py.File(folder / "all.h5", "r+") as file:
+            file.create_virtual_dataset("virtual", layout)
+            file.create_dataset("filled", vast, "f4", chunks=(8, 8, 8), fillvalue=number / 4)[:8, :8, :8] = 3
+            file.create_dataset("text", vast, "S3", chunks=(8, 8, 8), fillvalue=b"abc"[number:])
+        paths.append(folder / "all.h5")
+    found = report("compare", *paths, "--relative=1e-3", status=1, timeout=60)["datasets"]
+    assert [found[name]["max_error"] for name in ["/sparse", "/virtual"]] == [1, 2]
+    assert [found[name]["cells"] for name in ["/sparse", "/virtual"]] == [1 << 60, 3 << 60]
+    assert found["/sparse"]["rmse"] == pytest.approx(2**-29.5)
+    assert (found["/filled"]["cells"], found["/filled"]["mismatched"]) == (512, (1 << 60) - 512)
+    assert found["/text"]["problem"] == "the values or their types differ"
+
+
 def test_datasets_that_cannot_be_measured(path, other):
     write(other, {"gone": [1.0], "shape": [1.0], "text": ["a", "b"], "words": ["a"], "null": h5py.Empty("f4")})
     write(path, {"new": [1.0], "shape": [1.0, 2.0], "text": ["a", "c"], "words": ["a"], "null": h5py.Empty("f4")})
@@ -89,7 +139,12 @@ def test_datasets_that_cannot_be_measured(path, other):
 def test_memory_stays_bounded(path, other):
     for name, last in [(other, 1), (path, 3)]:
         with h5py.File(name, "w") as file:
-            file.create_dataset("v", (60, 1024, 1024), "f8", chunks=(1, 512, 1024))[-1, -1, -1] = last
+            dataset = file.create_dataset("v", (60, 1024, 1024), "f8", chunks=(1, 512, 1024), compression=Zfp())
+            h5zfp.write(dataset, np.zeros((1, 1024, 1024)), np.s_[59:])
+            zeros = dataset.id.read_direct_chunk((59, 0, 0))[1]
+            dataset[-1, -1, -1] = last
+            for corner in np.ndindex(59, 2):
+                dataset.id.write_direct_chunk((corner[0], 512 * corner[1], 0), zeros)
     code = """
         import resource, subprocess
         subprocess.run(args, check=True)

@@ -10,7 +10,8 @@ import h5zfp
 from h5tests.support import fields, files, stock
 from h5zfp import Zfp
 from h5zfp._advice.chunk_shapes import advice, chunks_for
-from h5zfp._advice.samples import Sample, trial_dataset
+from h5zfp._advice.samples import Sample
+from h5zfp._advice.trials import trial_dataset
 
 from .tools import command, report
 

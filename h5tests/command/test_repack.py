@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import h5zfp
-from h5tests.support import fields, files, stock
+from h5tests.support import fields, files, process, stock
 from h5zfp import Zfp
 
-from .tools import command, modes, reasons, refusal, report, write
+from .tools import bounds, command, reasons, refusal, report, write
 
 FIELD = fields.smooth((12, 30, 44))
 
@@ -18,7 +18,7 @@ FIELD = fields.smooth((12, 30, 44))
 @pytest.mark.parametrize(
     ("options", "compression"),
     [
-        (["--accuracy", "1e-2"], Zfp(accuracy=0.01)),
+        (["--accuracy", "1e-2", "--no-quantize"], Zfp(accuracy=0.01)),
         (["--rate=7.5"], Zfp(rate=7.5)),
         (["--reversible"], Zfp(reversible=True)),
     ],
@@ -60,7 +60,7 @@ def test_datasets_are_chosen_by_role_or_by_name(path, other):
     found = report("repack", other, path, "--accuracy", "0.5", "--dataset", "a/", "--dataset", "/n")["datasets"]
     expected = {"/a/big": None, "/a/small": "under 8 KiB", "/a/count": "integers", "/b": "not selected", "/n": None}
     assert {name: one["reason"] for name, one in found.items()} == expected
-    assert modes(path) == {"a/big": {"accuracy": 0.5}, "n": {"reversible": True}}
+    assert bounds(path) == {"a/big": {"accuracy": 0.5}, "n": {"reversible": True}}
 
 
 def test_missing_cells_survive_rate_mode(path, other):
@@ -76,15 +76,6 @@ def test_missing_cells_survive_rate_mode(path, other):
     write(other, {"v": np.where(FIELD > 50, np.float32(-1e30), FIELD)})
     command("repack", other, path, "--rate", "16", "--missing", "-1e30", "--overwrite")
     assert files.largest_error(files.read(path), files.read(other)) < 0.1
-
-
-def test_values_that_leave_their_valid_range_get_a_warning(path, other):
-    with h5py.File(write(other, dict.fromkeys(["ice", "wide"], np.clip(FIELD / 50, 0, 1))), "r+") as file:
-        file["ice"].attrs["valid_range"], file["wide"].attrs["valid_min"] = [0, 1], -1
-    warnings = command("repack", other, path, "--accuracy", "0.01").stderr
-    found = files.read(path, "ice")
-    assert warnings.startswith(f"h5zfp: warning: /ice: {np.sum((found < 0) | (found > 1))} cells have left")
-    assert warnings.count("\n") == 1
 
 
 def test_a_large_dataset_gets_chunks_that_suit(path, other):
@@ -125,11 +116,11 @@ def test_a_request_that_cannot_be_met(path, other, options, cause):
 def test_the_most_specific_bound_wins(path, other):
     names = ["t", "wind_u", "wind_v", "g/wind_w", "g/p", "g/h/p", "g/h/q", "a=b[0]", "exact", "limited"]
     write(other, dict.fromkeys(names, FIELD))
-    bounds = ["--accuracy=1", "--accuracy=wind_*=0.5", "--rate=wind_v*=8", "--accuracy=g/h=0.25", "--reversible=exact"]
-    bounds += ["--precision", "/g/h/q = 12", "--accuracy=a=b[0]=2", "--expert", "limited=5", "900", "20", "-9"]
-    command("repack", other, path, *bounds)
+    given = ["--accuracy=1", "--accuracy=wind_*=0.5", "--rate=wind_v*=8", "--accuracy=g/h=0.25", "--reversible=exact"]
+    given += ["--precision", "/g/h/q = 12", "--accuracy=a=b[0]=2", "--expert", "limited=5", "900", "20", "-9"]
+    command("repack", other, path, *given)
     tolerances = {"t": 1, "wind_u": 0.5, "g/wind_w": 0.5, "g/p": 1, "g/h/p": 0.25, "a=b[0]": 2}
-    assert modes(path) == {name: {"accuracy": bound} for name, bound in tolerances.items()} | {
+    assert bounds(path) == {name: {"accuracy": bound} for name, bound in tolerances.items()} | {
         "wind_v": {"rate": 8},
         "g/h/q": {"precision": 12},
         "exact": {"reversible": True},
@@ -141,19 +132,20 @@ def test_the_most_specific_bound_wins(path, other):
 def test_a_relative_bound_leaves_missing_cells_out(path, other):
     is_land = FIELD > 50
     holes = {"nan": np.nan, "declared": -5e4, "undeclared": fields.NETCDF_FILL, "invalid": 7e5}
-    holes["lowest"] = np.finfo("f4").min
+    holes |= {"lowest": np.finfo("f4").min, "far": 1e15, "near": -4321.5, "customary": -99}
     arrays = {name: np.where(is_land, np.float32(value), FIELD) for name, value in holes.items()}
+    arrays["several"] = np.where(is_land, np.float32([1e15, 2e15, -7e9, 3e4] * 11), FIELD)
     arrays |= {"tiny": FIELD * np.float32(1e-12), "constant": np.full_like(FIELD, 0.1), "named": np.full(9, 0.1)}
     with h5py.File(write(other, arrays), "r+") as file:
         file["declared"].attrs["missing_value"], file["invalid"].attrs["valid_max"] = -5e4, 1000
-    bounds = ["--relative", "1e-3", "--relative", "named=1e-3"]
-    found = report("repack", other, path, *bounds)["datasets"]
-    for name in [*holes, "tiny"]:
+    given = ["--relative", "1e-3", "--relative", "named=1e-3"]
+    found = report("repack", other, path, *given)["datasets"]
+    for name in [*holes, "several", "tiny"]:
         bound = 1e-3 * np.ptp((arrays[name] if name == "tiny" else FIELD[~is_land]).astype("f8"))
         assert found[f"/{name}"]["mode"] == {"accuracy": pytest.approx(bound, rel=1e-9, abs=0)}
         assert 0 < np.nanmax(abs(files.read(path, name).astype("f8") - arrays[name])) <= bound
     assert (found["/constant"]["reason"], found["/named"]["mode"]) == ("constant", {"reversible": True})
-    assert report("compare", other, path, *bounds)["within_tolerance"]
+    assert report("compare", other, path, *given)["within_tolerance"]
 
 
 def test_arguments_from_a_file(path, other, tmp_path):
@@ -161,10 +153,29 @@ def test_arguments_from_a_file(path, other, tmp_path):
     plan = tmp_path / "a plan.txt"
     plan.write_bytes("\ufeff# Bounds\r\n--accuracy 1 \\\r\n\r\n--accuracy 'a b=0.25'  # finer\r\n".encode())
     command("repack", other, path, f"@{plan}")
-    assert modes(path) == {"a b": {"accuracy": 0.25}, "c": {"accuracy": 1}}
+    assert bounds(path) == {"a b": {"accuracy": 0.25}, "c": {"accuracy": 1}}
     assert command("compare", other, path, f"@{plan}").stdout.endswith("All within their bounds\n")
+    plan.write_text("--rate 8\n--rate 'c=4")
+    assert "the quote in line 2 is not closed" in refusal("repack", other, path, f"@{plan}")
     plan.write_text(f"'@{plan}'")
     assert "includes itself" in refusal("repack", other, path, f"@{plan}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a \\\n# b \\\nc",
+        "run#1=0.1 # a note, with 'a quote",
+        "a\\\nb 'c\\\nd' \"e\\\nf\"",
+        r"""'' "a \" \$b \c \\" 'it'\''s' \#x a\ b""",
+        "~/packed '~' a~",
+    ],
+)
+def test_a_file_of_arguments_is_split_as_a_shell_would(text):
+    from h5zfp._command.command_line import split_as_a_shell
+
+    printed = process.run("bash", "-c", f"words=(\n{text}\n); printf '%s\\0' \"${{words[@]}}\"").stdout
+    assert split_as_a_shell(text + "\n") == printed.split("\0")[:-1]
 
 
 @pytest.mark.parametrize("mode", [["--relative", "1e-3"], ["--rate", "8"]], ids=str)
@@ -190,6 +201,20 @@ def test_chunks_can_be_given(path, other):
     assert found["warnings"] == ["--chunks 9 has the rank of no dataset that is compressed"]
 
 
+def test_chunks_suit_the_reads(path, other):
+    write(
+        other,
+        {"steps": fields.smooth((40, 64, 96)), "series": fields.smooth((40, 64, 96)), "plane": FIELD[0].repeat(4, 0)},
+    )
+    found = report("repack", other, path, "--accuracy=0.1", "--read=1", "--read", "series=ALL x 18 x 16")["datasets"]
+    assert {name: one["chunks"] for name, one in found.items()} == {
+        "/steps": [1, 64, 96],
+        "/series": [40, 16, 16],
+        "/plane": [120, 44],
+    }
+    assert "does not suit its shape" in refusal("repack", other, "--dry-run", "--rate=8", "--read=plane=1,1,1")
+
+
 def test_a_dry_run_foresees_the_sizes(path, other):
     write(other, {"v": fields.smooth((50, 130, 170)), "count": np.arange(9)})
     arguments = ["repack", other, path, "--relative", "1e-3"]
@@ -209,35 +234,12 @@ def test_history_gains_a_line_for_each_run(path, other, tmp_path):
     command("repack", path, tmp_path / "again.h5", "--accuracy", "1", "--history")
     with h5py.File(tmp_path / "again.h5") as file:
         first, second, third = file.attrs["history"].splitlines()
-        bounds = file["v"].attrs["h5zfp_bound"].decode().splitlines()
+        lines = file["v"].attrs["h5zfp_bound"].decode().splitlines()
         assert not file["count"].attrs
     assert first == "made in Tromsø"
     assert re.fullmatch(
         rf"\d{{4}}-\d\d-\d\dT[\d:]{{8}}Z: h5zfp repack {other} {path} --relative v=1e-4 --history", second
     )
     assert third.endswith("--accuracy 1 --history")
-    assert bounds[0].endswith("(0.0001 of the range)")
-    assert bounds[1] == "accuracy mode, errors of at most 1.0"
-
-
-def test_many_files(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write("a.h5", {"u": FIELD})
-    write("c.h5", {"v": FIELD})
-    (tmp_path / "b.h5").write_text("not HDF5")
-    arguments = ["repack", "a.h5", "b.h5", "c.h5", "--out-dir", "new/out", "--accuracy=1", "--accuracy=v=0.25"]
-    assert "Files: 2 planned, 1 failed" in command(*arguments, "--dry-run", status=2).stdout
-    assert not (tmp_path / "new").exists()
-    done = command(*arguments, status=2)
-    assert "Files: 2 written, 1 failed" in done.stdout
-    assert done.stderr == "h5zfp: b.h5 is not an HDF5 or netCDF-4 file\n"
-    assert [modes(f"new/out/{name}.h5") for name in "ac"] == [{"u": {"accuracy": 1}}, {"v": {"accuracy": 0.25}}]
-
-    write("b.h5", {"w": FIELD})
-    assert [one["result"] for one in report(*arguments)["files"]] == ["skipped", "written", "skipped"]
-    write("a.h5", {"u": FIELD + 1})
-    write("new/out/c.h5", {"another": 1})
-    errors = [one["error"] for one in report(*arguments, status=2)["files"]]
-    assert ("older than the input" in errors[0], errors[1], "not a copy" in errors[2]) == (True, None, True)
-    assert "no input has a dataset that matches --rate x=8" in refusal(*arguments, "--rate", "x=8")
-    assert "would both be written" in refusal("repack", "a.h5", "new/out/a.h5", "--out-dir", "more", "--rate=8")
+    assert lines[0].endswith("(0.0001 of the range)")
+    assert lines[1] == "quantized accuracy mode, errors of at most 1.0"

@@ -1,6 +1,8 @@
 """All that `h5zfp repack` does not compress arrives as it was, so that other libraries' files stay theirs."""
 
+import ctypes
 import datetime
+import sys
 import time
 
 import h5py
@@ -87,7 +89,7 @@ def test_all_else_arrives_as_it_was(tool, path, other):
         file.write(b"MATLAB 7.3 MAT-file")
 
     command("repack", other, path, "--accuracy=0.01", "--dataset", "group")
-    assert list(files.filters(path)) == [files.ZFP, h5py.h5z.FILTER_FLETCHER32]
+    assert list(files.filters(path)) == [files.ZFP]
     assert "DATASET" in tool("h5dump", "--header", path).stdout
     assert path.read_bytes().startswith(b"MATLAB 7.3")
     with h5py.File(other) as old, h5py.File(path) as new:
@@ -141,7 +143,7 @@ def test_a_pandas_file(path, other):
             assert pandas.read_hdf(args[1], "table", where="a > 0").equals(frame[frame.a > 0])
     """
     process.python(code, "write", other)
-    command("repack", other, path, "--accuracy=0.01")
+    command("repack", other, path, "--accuracy=0.01", "--accuracy=*_values=0.01")
     assert list(modes(path)) == ["fixed/block0_values"]
     process.python(code, "read", path)
 
@@ -161,7 +163,7 @@ def test_an_nwb_file(tmp_path):
     with pynwb.NWBHDF5IO(plain, "w") as file:
         file.write(session)
 
-    command("repack", plain, packed, "--accuracy=0.01")
+    command("repack", plain, packed, "--accuracy=acquisition=0.01")
     assert list(modes(packed)) == ["acquisition/lfp/data"]
     with pynwb.NWBHDF5IO(packed) as file:
         session = file.read()
@@ -243,6 +245,63 @@ def test_strings_that_are_written_in_part(path, other):
     with h5py.File(path, "r+") as file:
         assert file["remarks"].id.get_num_chunks() == 1
         assert list(file["remarks"].asstr()[...]) == ["none"] * 4 + ["last"]
+
+
+def test_shared_header_messages(path, other):
+    hdf5, creation = ctypes.CDLL(h5py.defs.__file__), h5py.h5p.create(h5py.h5p.FILE_CREATE)
+    all_kinds = 0x182A
+    assert hdf5.H5Pset_shared_mesg_nindexes(ctypes.c_int64(creation.id), 1) >= 0
+    assert hdf5.H5Pset_shared_mesg_index(ctypes.c_int64(creation.id), 0, all_kinds, 4) >= 0
+    arrays = {"z": FIELD, "y": FIELD, "x": FIELD.astype("i2"), "w": np.ones(4, "i2,f4"), "v": [b"a", b"bc"]}
+    with h5py.File(h5py.h5f.create(bytes(other), h5py.h5f.ACC_TRUNC, creation)) as file:
+        for number, (name, values) in enumerate(arrays.items()):
+            file.create_dataset(name, data=values, compression=number + 1).attrs["n"] = [number] * 9
+        file.create_dataset("unwritten", (9, 9), "i4", chunks=(3, 3), fillvalue=3, maxshape=(None, 9))
+    command("repack", other, path, "--accuracy=0.01")
+    assert sorted(modes(path)) == ["y", "z"]
+    with h5py.File(path) as file:
+        assert all(np.array_equal(file[name], arrays[name]) for name in "xw")
+        assert (list(file["v"]), file["v"].attrs["n"][8], file["unwritten"][8, 8]) == (arrays["v"], 4, 3)
+
+
+@pytest.mark.parametrize("writer", [sys.executable, process.ROOT / "build/conda-hdf5-2/bin/python"], ids=["own", "2.2"])
+def test_strings_with_shuffle_or_fletcher32(path, other, writer):
+    code = """if True:
+        import sys, h5py
+        with h5py.File(sys.argv[1], "r+") as file:
+            for number in h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32:
+                creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+                creation.set_chunk((2,))
+                # Before HDF5 2.2, a filter on strings must be optional.
+                creation.set_filter(number, h5py.version.hdf5_version_tuple < (2, 2))
+                datatype, space = h5py.h5t.py_create(h5py.string_dtype(), logical=True), h5py.h5s.create_simple((3,))
+                h5py.Dataset(h5py.h5d.create(file.id, b"s%d" % number, datatype, space, creation))[:] = ["a", "bc", ""]
+    """
+    process.run(process.program(writer), "-c", code, write(other, {"v": FIELD}))
+    command("repack", other, path, "--accuracy=0.01")
+    with h5py.File(path) as file:
+        assert [list(file[name].asstr()) for name in ["s2", "s3"]] == [["a", "bc", ""]] * 2
+        assert (file["s2"].shuffle, file["s3"].fletcher32, list(modes(path))) == (True, True, ["v"])
+
+
+def test_a_sparse_dataset_that_grows_along_its_last_axis(path, other):
+    with h5py.File(other, "w", libver="latest") as file:
+        options = {"chunks": (8, 8), "maxshape": (32, None), "fillvalue": -9999}
+        file.create_dataset("v", (32, 48), "f4", **options, **Zfp(accuracy=0.1))[8:, 8:] = FIELD[0, :24, :40]
+        file.create_dataset("plain", (32, 48), "i2", **options)[8:, 8:] = FIELD[0, :24, :40]
+    command("repack", other, path, "--decompress")
+    assert (files.filters(path), files.read(path)[0, 0]) == ({}, -9999)
+    assert all(files.same_bits(files.read(path, name), files.read(other, name)) for name in ["v", "plain"])
+
+
+def test_nccopy_copies_what_was_a_checksummed_variable(path, other, tmp_path):
+    pytest.importorskip("netCDF4")
+    from h5tests.support import netcdf
+
+    netcdf.write(other, FIELD, None, FIELD.shape, fletcher32=True)
+    command("repack", other, path, "--accuracy=0.01")
+    process.run(process.program("nccopy"), path, tmp_path / "copy.nc")
+    assert 0 < files.largest_error(files.read(tmp_path / "copy.nc"), FIELD) <= 0.01
 
 
 def test_types_that_numpy_lacks(path, other):

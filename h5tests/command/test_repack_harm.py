@@ -9,8 +9,8 @@ import pytest
 from h5tests.support import fields, files
 from h5zfp import Zfp
 from h5zfp._access.stored import stored_origins
-from h5zfp._advice.policy import decide
-from h5zfp._advice.samples import Sample
+from h5zfp._advice.policy import Scope, decide
+from h5zfp._advice.variable import Variable
 from h5zfp._command.tree import open_tree
 
 from .tools import command, modes, reasons, report, write
@@ -30,57 +30,69 @@ def test_a_dataset_that_the_bound_would_erase(path, other):
     assert files.same_bits(files.read(path, "faint"), arrays["faint"])
 
 
-def test_axes(path, other):
+def test_what_is_no_data(path, other):
     marks = {
         "cf/offset": {"units": "seconds since 2020-01-01"},
         "cf/north": {"units": "degrees_north"},
         "cf/level": {"axis": "Z"},
         "cf/x": {"standard_name": "projection_x_coordinate"},
+        "cf/quality": {"flag_values": [0.5, 1.5]},
+        "area": {},
+        "cf/ps": {},
+        "swath/Latitude": {"units": "degrees"},
+        "swath/lonCell": {"units": "Radians"},
+        "swath/XLAT": {},
+        "swath/gphi": {"Units": "deg", "long_name": "Geodetic latitude"},
         "nexus/delay": {},
         "nexus/angle": {},
         "nexus/old": {"axis": 1},
-        "nwb/timestamps": {},
-        "nwb/rows": {"neurodata_type": "VectorIndex"},
-        "pandas/axis1": {},
+        "_i_table/x/sorted": {},
         "HDFEOS/SWATHS/s/Geolocation Fields/Time": {},
     }
-    lines = {"rising": np.arange(4000.0), "falling": -np.arange(4000.0)[None], "gaps": np.arange(4000.0)}
-    lines["gaps"][::9] = np.nan
-    data = ["cf/wind", "nexus/counts", "nwb/data", "pandas/block0_values", "timestamps"]
-    with h5py.File(write(other, dict.fromkeys([*marks, *data], LINE) | lines), "r+") as file:
-        for name, attributes in marks.items():
+    data = {"cf/wind": {"units": "degrees"}, "flat": {}, "lat_heat": {"units": "W m-2"}, "nexus/counts": {}}
+    data["cf/wind"] |= {"cell_measures": "area: area", "formula_terms": "a: absent ps:ps"}
+    with h5py.File(write(other, dict.fromkeys([*marks, *data], FIELD)), "r+") as file:
+        for name, attributes in (marks | data).items():
             file[name].attrs.update(attributes)
-        file["cf/wind"].attrs["units"] = "degrees"
         file["nexus"].attrs.update(NX_class="NXdata", axes=["delay", "."], angle_indices=0)
-        file["nwb"].attrs["neurodata_type"], file["pandas"].attrs["pandas_type"] = "TimeSeries", "frame"
-    command("repack", other, path, "--accuracy=0.1")
-    assert sorted(modes(path)) == data
-    command("repack", other, path, "--accuracy=rising=0.1", "--accuracy=cf/x=0.1", "--overwrite")
-    assert sorted(modes(path)) == ["cf/x", "rising"]
+    command("repack", other, path, "--accuracy=*=0.1")
+    assert sorted(modes(path)) == list(data)
+    command("repack", other, path, "--accuracy=cf/x=0.1", "--overwrite")
+    assert sorted(modes(path)) == ["cf/x"]
 
 
-def test_the_rules_need_no_file():
-    line = np.arange(5e6)
-    assert decide(line, {}, {"accuracy": 1}) == "an axis, since it is strictly monotonic"
+def test_series_and_tables_need_a_name_a_group_or_a_glob(path, other):
+    table = np.c_[5e5 + 40 * LINE, 1e-4 * LINE[::-1], LINE]
+    times = np.where(np.arange(4000) % 9, np.arange(4000) // 2 / 7, np.nan)
+    write(other, {"g/line": LINE, "g/table": table, "g/times": times, "tensors": table.reshape(-1, 2, 3)})
+    assert set(reasons(other, "--dry-run", "--relative=1e-3").values()) == {"not a gridded field"}
+    expected = {"/g/line": None, "/g/table": None, "/g/times": "an axis, since it is monotonic"}
+    for words in ["--relative=g=1e-3"], ["--relative=1e-3", "--dataset=g"], ["--relative=[lt][ia]*=1e-3"]:
+        assert reasons(other, path, *words, "--overwrite").items() >= expected.items()
+        assert np.all(abs(files.read(path, "g/table") - table).max(axis=0) <= 1e-3 * np.ptp(table, axis=0))
+
+
+def test_whole_numbers():
+    ids, mode = np.floor(FIELD * 1000), {"relative": 1e-3}
+    assert decide(Variable(ids), mode, Scope.SOME) == "whole numbers"
+    assert decide(Variable(np.where(FIELD > 50, np.float32(-999.9), ids)), {"rate": 8}) == "whole numbers"
+    assert decide(Variable(ids), mode, Scope.OWN).is_lossy
+    # A float32 of this size cannot hold a fraction.
+    assert decide(Variable((FIELD + 200) * np.float32(1e19)), mode).is_lossy
+    ids[-1, -1, -1] += 0.5
+    assert decide(Variable(ids), mode).is_lossy
+
+
+def test_an_axis_is_followed_across_slabs():
+    line = np.arange(5e6) / 3
+    assert decide(Variable(line), {"accuracy": 1}, Scope.SOME) == "an axis, since it is monotonic"
     # This is where the first slab ends.
     line[1 << 22] -= 1
-    expected = {"accuracy": (5e6 - 2) / 4, "missing": 0}
-    assert decide(line, {"_FillValue": 0}, {"relative": 0.25}, is_named=True).get_config() == expected
-    assert decide(line, {}, {"accuracy": 1}).get_config() == {"accuracy": 1}
-
-
-def test_the_rules_and_the_samples_take_a_dask_array():
-    dask = pytest.importorskip("dask.array")
-    members = np.stack([fields.smooth((96, 128), seed=seed) for seed in range(32)])
-    lazy = dask.from_array(members, chunks=(8, 96, 64))
-    compression = decide(lazy, {}, {"relative": 1e-3})
-    assert compression.get_config() == {"accuracy": pytest.approx(1e-3 * np.ptp(members))}
-    assert Sample(lazy, compression).best_chunks() == (1, 96, 128)
-    assert decide(lazy, {}, {"accuracy": 0}).get_config() == {"reversible": True}
+    assert decide(Variable(line), {"accuracy": 1}, Scope.SOME).bounds == 1
 
 
 def test_a_dataset_that_would_grow(path, other):
-    levels = np.random.default_rng(0).integers(0, 16, (256, 256))
+    levels = np.random.default_rng(0).integers(0, 16, (256, 256)) * np.pi
     with h5py.File(write(other, {"levels": levels / 2, "named": levels / 2}, compression="gzip"), "r+") as file:
         file["count"], file["noise"] = FIELD.astype("i4"), np.random.default_rng(0).integers(-(2**63), 2**63, 9999)
     found = report("repack", other, path, "--reversible", "--accuracy=lev*=1e-6", "--accuracy=named=1e-6")
@@ -91,8 +103,8 @@ def test_a_dataset_that_would_grow(path, other):
 
 
 def test_a_dataset_that_grows_where_no_sample_was_taken(path, other):
-    values = np.zeros(1 << 21, "f4")
-    values[:30_000] = np.random.default_rng(0).integers(0, 4, 30_000) * 1000.1
+    values = np.zeros((1024, 2048), "f4")
+    values[:24] = np.resize(np.random.default_rng(0).normal(size=99), (24, 2048))
     write(other, {"v": values, "w": FIELD}, compression="lzf")
     assert reasons(other, "--dry-run", "--accuracy=1e-6")["/v"] is None
     assert reasons(other, path, "--accuracy=1e-6")["/v"] == "ZFP would make it larger"

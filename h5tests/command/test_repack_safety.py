@@ -108,7 +108,7 @@ def test_h5repack_is_not_needed(folder):
 )
 def test_a_wrong_copy_is_caught(folder, damage, cause):
     with untouched(folder):
-        assert cause in process.run(*after_writing(damage), *arguments(folder), status=2).stderr
+        assert cause in process.run(*after_writing(damage), *arguments(folder), "--dataset=v", status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -129,6 +129,27 @@ def test_wrongly_encoded_values_are_caught(folder, error, mode, cause):
         assert (
             cause in process.python(code, *arguments(folder)[:3], mode, "--overwrite", "--dataset=v", status=2).stderr
         )
+
+
+@pytest.mark.parametrize(
+    ("values", "attributes", "change", "cause"),
+    [
+        (np.maximum(FIELD, 0), {}, "np.where(values, values, 0.125)", "some values have left zero"),
+        (np.minimum(FIELD, 0.3), {"valid_max": 0.3}, "np.where(values > 0.2, 0.33, values)", "by its valid range"),
+        (np.stack([FIELD, FIELD / 999]), {}, "values + 1e-3", "further off than the bound of their slice"),
+    ],
+    ids=["zero", "valid", "slice"],
+)
+def test_harm_within_the_largest_bound_is_caught(folder, values, attributes, change, cause):
+    with h5py.File(write(folder / "in.h5", {"v": values}), "r+") as file:
+        file["v"].attrs.update(attributes)
+    code = f"""
+        from h5zfp._command import main, recode
+        recode.write = lambda dataset, values, slab: h5zfp.write(dataset, ({change}).astype("f4"), slab)
+        sys.exit(main())
+    """
+    with untouched(folder):
+        assert cause in process.python(code, *arguments(folder)[:3], "--relative=1e-3", "--overwrite", status=2).stderr
 
 
 @pytest.mark.parametrize(("blocks", "cause"), [(1, "File too large"), (16, "/v: ")])
@@ -194,8 +215,9 @@ def test_long_work_shows_a_bar_on_a_terminal(folder):
 )
 def test_one_wrong_cell_among_many_is_caught(path, dtype, was, becomes):
     pytest.importorskip("tqdm")
-    from h5zfp._command.plan import Change
-    from h5zfp._command.recode import Check
+    from h5zfp._advice.meaning import Meaning
+    from h5zfp._advice.storage import Storage
+    from h5zfp._command.check import Check
 
     original = np.ones(300_000, dtype)
     original[::7] = np.nan
@@ -203,10 +225,10 @@ def test_one_wrong_cell_among_many_is_caught(path, dtype, was, becomes):
     copy[1] += 0.005
     with h5py.File(path, "w") as file:
         dataset = file.create_dataset("v", original.shape, dtype, fillvalue=-999)
-        check = Check(dataset, dataset, Change(Zfp(accuracy=0.01), original.shape, False, 0))
-    check.add(original, copy)
+        check = Check(dataset, dataset, Storage(Zfp(accuracy=0.01), Meaning(), np.array([0.01])))
+    check.add((slice(None),), original, copy)
     assert check.result().max_error == float(copy[1]) - 1
     original[-2], copy[-2] = was, becomes
-    check.add(original, copy)
+    check.add((slice(None),), original, copy)
     with pytest.raises(ValueError, match=r"is above 0\.01|1 cells have become missing"):
         check.result()

@@ -23,11 +23,9 @@ def test_each_subcommand_has_help_with_examples(capsys):
 
 
 def test_inputs_that_cannot_be_read(tmp_path, path):
-    (tmp_path / "classic.nc").write_bytes(b"CDF\x01" + bytes(28))
     (tmp_path / "cut.h5").write_bytes(write(path, {"v": fields.smooth((40, 40))}).read_bytes()[:3000])
     assert "absent\\n.h5: No such file" in refusal("info", tmp_path / "absent\n.h5")
     assert "is not a file" in refusal("info", tmp_path)
-    assert "nccopy -k nc4" in refusal("info", tmp_path / "classic.nc")
     assert "truncated" in refusal("info", tmp_path / "cut.h5")
     with h5py.File(path, "r+"):
         assert "open for writing" in refusal("info", path)

@@ -44,6 +44,11 @@ def reasons(*arguments):
     return {name: one["reason"] for name, one in report("repack", *arguments)["datasets"].items()}
 
 
+def bounds(path):
+    """The stored mode of each dataset that has ZFP, whether or not it is quantized."""
+    return {name: {key: mode[key] for key in mode.keys() - {"quantize"}} for name, mode in modes(path).items()}
+
+
 def modes(path):
     """The stored mode of each dataset that has ZFP."""
     found = {}

@@ -15,10 +15,11 @@ from ._access.direct import read, write
 from ._access.reader import Reader
 from ._advice.chunks_for import chunks_for
 from ._advice.info import info
-from ._advice.rounding import quantize
+from ._advice.quantize import quantize
 from ._arrays.device_array import DeviceArray
 from ._backend import get_backend, set_backend, stats
 from ._bridges.accelerate import accelerate
+from ._bridges.command import compare, repack
 from ._bridges.xarray_encoding import encoding
 from ._library import DamagedError, GpuError
 from ._plugin import PLUGIN_PATH, register
@@ -35,12 +36,14 @@ __all__ = [
     "Zfp",
     "accelerate",
     "chunks_for",
+    "compare",
     "encoding",
     "get_backend",
     "info",
     "quantize",
     "read",
     "register",
+    "repack",
     "set_backend",
     "stats",
     "write",

@@ -1,12 +1,10 @@
 """Stored chunks that no two Dask chunks share. A shared one would be encoded again for each, and gain error."""
 
-import copy
 import itertools
 import math
 from collections.abc import Sequence
 
 from .chunk_shapes import LONGEST_SIDES, coded_axes, rounded_up
-from .samples import Sample
 from .slabs import Shape
 
 # A tenth more padding is about as bad as a side that is three times too long or too short.
@@ -22,15 +20,12 @@ def common_unit(dask_chunks: Sequence[Sequence[int]]) -> Shape:
     return tuple(units)
 
 
-def chunks_within(unit: Shape, sample: Sample) -> Shape:
-    """The best chunks for the sample's array among those that tile `unit`."""
-    one_unit = copy.copy(sample)
-    one_unit.shape = unit
-    best = one_unit.best_chunks()
+def chunks_tiling(unit: Shape, best: Shape, shape: Shape) -> Shape:
+    """The chunks nearest to the `best` among those that tile `unit`."""
     longest = LONGEST_SIDES[len(coded_axes(best))]
     return tuple(
         side if length == size or length % side == 0 else _divisor_near(side, length, longest)
-        for side, length, size in zip(best, unit, sample.shape, strict=True)
+        for side, length, size in zip(best, unit, shape, strict=True)
     )
 
 

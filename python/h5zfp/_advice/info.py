@@ -9,10 +9,11 @@ import h5py
 
 from .._access.fills import fill_of
 from .._access.header import filters_of, mode_of, named_missing
-from .._access.stored import has_trailers, stored_bytes
+from .._access.stored import stored_bytes
+from .._zfp import Zfp
 from .chunk_shapes import advice
-from .policy import compression_of
 from .samples import Sample
+from .stand_ins import has_stand_ins
 
 
 def info(dataset: h5py.Dataset) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def info(dataset: h5py.Dataset) -> dict[str, Any]:
           keeps a tolerance rounded down to a power of two, or to five digits if it is tight.
         - `missing`: the values that the encoder keeps exactly, beside NaN and the infinities.
         - `bytes` of the values that have been written, `stored_bytes`, and their `ratio`, or None if there are none.
-        - `trailers`: whether any chunk has exact values that only h5zfp reads; None if a later filter hides that.
+        - `trailers`: whether any cell has an exact value that only h5zfp reads; None if a later filter hides that.
         - `advice`: sentences on what the chunk shape wastes.
     """
     if not isinstance(dataset, h5py.Dataset):
@@ -40,7 +41,6 @@ def info(dataset: h5py.Dataset) -> dict[str, Any]:
 def describe(dataset: h5py.Dataset, on_read: Callable[[int], Any]) -> dict[str, Any]:
     """`info`, which tells `on_read` the size of each chunk that it reads."""
     mode, parameters = mode_of(dataset)
-    is_transformed = mode not in (None, "reversible") and "quantize" not in parameters
     itemsize, stored = dataset.id.get_type().get_size(), stored_bytes(dataset)
     cells = dataset.size if stored else 0
     if dataset.chunks:
@@ -57,7 +57,7 @@ def describe(dataset: h5py.Dataset, on_read: Callable[[int], Any]) -> dict[str, 
         "bytes": cells * itemsize,
         "stored_bytes": stored,
         "ratio": cells * itemsize / stored if stored else None,
-        "trailers": is_transformed and has_trailers(dataset, on_read),
+        "trailers": has_stand_ins(dataset, on_read),
         "advice": _advice(dataset, parameters, is_full=cells == dataset.size) if mode else [],
     }
 
@@ -69,7 +69,7 @@ def _advice(dataset: h5py.Dataset, parameters: dict[str, Any], is_full: bool) ->
         with contextlib.suppress(OSError, ValueError):
             fill = fill_of(dataset)
             others = [value for value in named_missing(dataset) if value not in fill]
-            sample = Sample(dataset, compression_of(parameters, others[0] if others else None), fill)
+            sample = Sample(dataset, Zfp(**parameters, missing=others[0] if others else None), fill)
             better = sample.best_chunks(dataset.chunks)
             saving = sample.saving(dataset.chunks, better)
     return advice(dataset.shape, dataset.chunks, dataset.dtype.itemsize, "rate" in parameters, better, saving)

@@ -1,99 +1,91 @@
-"""Which arrays stay exact, and the compression of the others. An array needs only a shape, a dtype and slicing."""
+"""The rules that `repack` and `encoding` share: which variables stay exact, and how the others are stored."""
 
+import enum
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
 
-from .._access.fills import Attributes, declared_missing
-from .._zfp import OPTION_FLAGS, Zfp
-from .axes import is_monotonic
-from .missing import share_of, value_range
-from .slabs import Slab
+import numpy as np
 
-Mode = Mapping[str, Any]
-"""`Zfp`'s arguments but for `missing`, or `relative`, which is `accuracy` as a share of the array's range."""
+from .bounds import absolute_bounds, relative_bounds
+from .layout import Layout
+from .slices import is_gridded
+from .storage import Mode, Storage, lossless, within_bounds, without_bound
+from .variable import Variable
 
 NOT_NUMBERS = "not 32- or 64-bit numbers"
 # A chunk index alone takes about 3 KiB, so a smaller array would hardly shrink.
 _LEAST_BYTES = 8 << 10
-# A bound above this share of the range would leave little of an array.
-_ERASING_SHARE = 0.1
 
 
-def compression_of(mode: Mode, missing: Any = None) -> Zfp:
-    """The one place where a mode becomes the filter's parameters."""
-    return Zfp(**mode, missing=missing)
+class Scope(enum.IntEnum):
+    """How closely the user has singled a variable out. The closer, the fewer rules keep it exact."""
 
-
-def without_options(mode: Mode) -> dict[str, Any]:
-    return {key: value for key, value in mode.items() if key not in OPTION_FLAGS}
+    ALL = 0
+    SOME = 1
+    """It lies in a group that is named, or fits a glob."""
+    OWN = 2
 
 
 def decide(
-    array: Any,
-    attributes: Attributes,
-    mode: Mode,
-    *,
-    fill: Sequence[Any] = (),
-    missing: Sequence[Any] = (),
-    mark: str | None = None,
-    is_named: bool = False,
-    slabs: Sequence[Slab] | None = None,
-) -> Zfp | str:
-    """The compression for an array, or the reason to leave it as it is.
+    variable: Variable, mode: Mode, scope: Scope = Scope.ALL, layout: Layout | None = None, *, can_round: bool = True
+) -> Storage | str:
+    """How to store a variable, or the reason to leave it as it is.
 
     Args:
-        array: The values, which are read only as far as the decision needs.
-        attributes: Its attributes.
+        variable: Its values and attributes.
         mode: What the user asks for.
-        fill: HDF5's fill value, if there will be one other than 0.
-        missing: Missing values that neither `fill` nor the attributes give.
-        mark: What marks it as an axis, if anything does; see `axes`.
-        is_named: The user has named this array, so only what ZFP cannot do is a reason.
-        slabs: The parts that hold values; by default, all of it.
+        scope: How the user has named it.
+        layout: What its chunks must suit.
+        can_round: The caller passes the values through `Storage.prepared`. Otherwise the filter must do all the work,
+            with one bound for all slices.
     """
-    if mode.get("accuracy") == 0 or mode.get("relative") == 0:
-        mode = {"reversible": True}
+    array, layout = variable.array, layout or Layout()
     if array.dtype.kind not in "fiu" or array.dtype.itemsize not in (4, 8):
         return NOT_NUMBERS
-    if array.dtype.kind != "f":
-        mode = without_options(mode)
     if math.prod(array.shape) < 2:
         return "fewer than 2 values"
-    if not is_named and (reason := mark or _unsuited(array, mode)):
+    has_bound = "accuracy" in mode or "relative" in mode
+    is_lossy = "reversible" not in mode and mode.get("accuracy") != 0 and mode.get("relative") != 0
+    if scope < Scope.OWN and (reason := _unsuited(variable, is_lossy, scope)):
         return reason
+    if not is_lossy or (has_bound and array.dtype.kind != "f"):
+        return lossless(variable, layout)
+    if not has_bound:
+        return without_bound(variable, mode, layout)
 
-    # The filter learns the fill value from HDF5, and its parameters have room for one more.
-    declared = dict.fromkeys([*declared_missing(attributes, array.dtype), *missing])
-    others = [] if "reversible" in mode else [value for value in declared if value not in fill]
-    if len(others) > 1:
-        return f"more than one missing value beside HDF5's fill value: {' and '.join(map(str, others))}"
-    if not is_named and is_monotonic(array, attributes, [*fill, *missing], slabs):
-        return "an axis, since it is strictly monotonic"
-
-    if "relative" in mode or ("accuracy" in mode and not is_named):
-        enough = mode.get("accuracy", math.inf) / _ERASING_SHARE
-        found = value_range(array, attributes, [*fill, *missing], slabs, enough)
-        tolerance = mode.get("accuracy") or (share_of(mode["relative"], found) if found else 0)
-        if not is_named and (reason := _erased(tolerance, found)):
-            return reason
-        if not tolerance:
-            return compression_of({"reversible": True})
-        mode = {key: value for key, value in mode.items() if key != "relative"} | {"accuracy": tolerance}
-    return compression_of(mode, others[0] if others else None)
+    if "relative" in mode:
+        bounds = relative_bounds(variable.survey, mode["relative"])
+    else:
+        bounds = absolute_bounds(variable.survey, mode["accuracy"])
+    if "accuracy" in mode and bounds.size == 1 and scope == Scope.OWN:
+        # Whoever names a variable has judged the bound against all of it.
+        bounds = np.full_like(bounds, mode["accuracy"])
+    if bounds.any():
+        return within_bounds(variable, mode, bounds, layout, can_round)
+    if scope == Scope.OWN or "relative" in mode:
+        return lossless(variable, layout)
+    span = variable.survey.whole.spans.item()
+    what = f"its range, {span:.3g}" if bounds.size == 1 else "each slice's range"
+    return f"the bound {mode['accuracy']:.3g} exceeds a tenth of {what}"
 
 
-def _unsuited(array: Any, mode: Mode) -> str | None:
-    if array.dtype.kind != "f" and "reversible" not in mode:
+def _unsuited(variable: Variable, is_lossy: bool, scope: Scope) -> str | None:
+    """Why a mode that is not the variable's own does not hold for it."""
+    array = variable.array
+    if variable.mark:
+        return variable.mark
+    if is_lossy and array.dtype.kind != "f":
         return "integers"
-    return f"under {_LEAST_BYTES >> 10} KiB" if math.prod(array.shape) * array.dtype.itemsize < _LEAST_BYTES else None
-
-
-def _erased(tolerance: float, found: tuple[float, float] | None) -> str | None:
-    if found is None:
+    if math.prod(array.shape) * array.dtype.itemsize < _LEAST_BYTES:
+        return f"under {_LEAST_BYTES >> 10} KiB"
+    if not is_lossy:
+        return None
+    if scope == Scope.ALL and not is_gridded(array.shape):
+        return "not a gridded field"
+    if variable.is_monotonic():
+        return "an axis, since it is monotonic"
+    whole = variable.survey.whole
+    if np.isnan(whole.least).all():
         return "every cell is missing"
-    if found[0] == found[1]:
+    if not whole.spans.any():
         return "constant"
-    if tolerance > share_of(_ERASING_SHARE, found):
-        return f"the bound {tolerance:.3g} exceeds a tenth of its range, {found[1] - found[0]:.3g}"
-    return None
+    return "whole numbers" if variable.survey.is_whole_numbers else None

@@ -5,24 +5,22 @@ along which neighbours are alike saves bits, and any other costs some. A few box
 encoded once for each set of axes, and the bytes of a block are multiplied by the blocks that the whole array has.
 """
 
-import contextlib
+import copy
 import functools
-import io
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from .._access.direct import write
 from .._zfp import Zfp
 from .chunk_shapes import LONGEST_SIDES, chunks_along, chunks_for, coded_axes, rounded_up
-from .missing import share_of, value_range
-from .policy import compression_of
-from .slabs import SLAB_BYTES, Shape, Slab, shape_of, slab_at, values_in
+from .meaning import Meaning
+from .slabs import SLAB_BYTES, Shape, Slab, all_of, shape_of, slab_at, values_in
+from .survey import Survey
+from .trials import encoded_bytes
 
 _BOXES, _BOX_CELLS = 16, 1 << 14
 # Each shares no factor with `_BOXES`, so every axis has one box in each sixteenth of its length.
@@ -33,6 +31,8 @@ _MOST_AXES = 6
 _LEAST_CHUNK_BYTES = 32 << 10
 # A smaller saving may be an accident of the samples.
 _LEAST_SAVING = 0.03
+# Blocks of fewer axes take up to twice as long to write and to read, so they must save more.
+_LEAST_SAVING_OF_FEWER_AXES = 0.1
 # The share of the range at which smoothness is judged, for a mode whose size does not tell.
 _TYPICAL_BOUND = 1e-3
 
@@ -41,23 +41,45 @@ class Sample:
     """Boxes of an array's values, to be compressed in one way."""
 
     def __init__(
-        self, array: Any, compression: Zfp, fill: Sequence[Any] = (), written: Sequence[Slab] | None = None
+        self,
+        array: Any,
+        compression: Zfp | None = None,
+        fill: Sequence[Any] = (),
+        written: Sequence[Slab] | None = None,
     ) -> None:
         """`fill` has HDF5's fill value, if there is one. `written` has the chunks of an array that lacks some."""
         self.shape: Shape = tuple(array.shape)
-        self.compression, self.fill = compression, fill
-        self.boxes = np.stack([values_in(array, box) for box in _boxes(self.shape, written)])
-        self._block_bytes: dict[tuple[tuple[int, ...], str], float] = {}
+        self.compression, self.fill = compression or Zfp(reversible=True), fill
+        self.slabs = _boxes(self.shape, written)
+        self.boxes = np.stack([values_in(array, box) for box in self.slabs])
+        self._block_bytes: dict[tuple[tuple[int, ...], Zfp], float] = {}
 
-    def best_chunks(self, present: Shape | None = None) -> Shape:
-        """The chunks that store the array in the least space. The axes of the `present` ones win a close race."""
-        usual = chunks_for(self.shape, self.boxes.itemsize)
-        candidates = {coded_axes(chunks): chunks for chunks in [*self._other_chunks(), usual]}
+    def under(self, compression: Zfp, change: Callable[[NDArray[Any], Slab], NDArray[Any]] | None = None) -> "Sample":
+        """The same boxes, to be compressed in another way after a `change` to each."""
+        other = copy.copy(self)
+        other.compression, other._block_bytes = compression, {}
+        vars(other).pop("_yardstick", None)
+        if change:
+            other.boxes = np.stack(list(map(change, self.boxes, self.slabs)))
+        return other
+
+    def best_chunks(self, present: Shape | None = None, most: Shape | None = None) -> Shape:
+        """The chunks that store the array in the least space, with sides of at `most` these.
+
+        The axes of the `present` ones win a close race.
+        """
+        most = most or self.shape
+        usual = chunks_for(most, self.boxes.itemsize)
+        if most != self.shape:
+            usual = self._chunks_along(coded_axes(usual), most) or usual
+        candidates = {coded_axes(chunks): chunks for chunks in [*self._other_chunks(most), usual]}
         favourite = candidates.get(coded_axes(present or usual), usual)
         if len(candidates) == 1:
             return favourite
         best = min(candidates.values(), key=self._cost)
-        return best if self.saving(favourite, best) > _LEAST_SAVING else favourite
+        has_fewer_axes = len(coded_axes(best)) < len(coded_axes(favourite))
+        least_saving = _LEAST_SAVING_OF_FEWER_AXES if has_fewer_axes else _LEAST_SAVING
+        return best if self.saving(favourite, best) > least_saving else favourite
 
     def saving(self, chunks: Shape, better: Shape) -> float:
         """The share of the space that `better` chunks save, at the same error."""
@@ -74,19 +96,21 @@ class Sample:
             blocks = _blocks(self.shape, chunks)
         return round(blocks * self._bytes_per_block(coded_axes(chunks), self.compression))
 
-    def _other_chunks(self) -> Iterator[Shape]:
-        itemsize = self.boxes.itemsize
-        long_axes = [axis for axis in _sampled_axes(self.shape) if self.shape[axis] >= 4]
+    def _other_chunks(self, most: Shape) -> Iterator[Shape]:
+        long_axes = [axis for axis in _sampled_axes(self.shape) if most[axis] >= 4]
         for rank in LONGEST_SIDES:
-            for axes in itertools.combinations(long_axes, rank):
-                # The chunks that lie interleaved in the array must fit in a slab, or each slab would read all of them.
-                interleaved = math.prod(
-                    size for axis, size in enumerate(self.shape) if axis > axes[0] and axis not in axes
-                )
-                most_bytes = SLAB_BYTES // interleaved
-                chunks = chunks_along(axes, self.shape, itemsize, most_bytes)
-                if _LEAST_CHUNK_BYTES <= math.prod(chunks) * itemsize <= most_bytes:
-                    yield chunks
+            yield from filter(
+                None, (self._chunks_along(axes, most) for axes in itertools.combinations(long_axes, rank))
+            )
+
+    def _chunks_along(self, axes: tuple[int, ...], most: Shape) -> Shape | None:
+        """None if they would be too small to be worth it."""
+        itemsize = self.boxes.itemsize
+        # The chunks that lie interleaved in the array must fit in a slab, or each slab would read all of them.
+        interleaved = math.prod(size for axis, size in enumerate(self.shape) if axis > axes[0] and axis not in axes)
+        most_bytes = SLAB_BYTES // interleaved
+        chunks = chunks_along(axes, most, itemsize, most_bytes)
+        return chunks if _LEAST_CHUNK_BYTES <= math.prod(chunks) * itemsize <= most_bytes else None
 
     def _cost(self, chunks: Shape) -> float:
         return _blocks(self.shape, chunks) * self._bytes_per_block(coded_axes(chunks), self._yardstick)
@@ -98,25 +122,17 @@ class Sample:
         if "accuracy" in config or "reversible" in config:
             return self.compression
         missing = config.get("missing")
-        found = value_range(self.boxes, {}, [*self.fill, *([] if missing is None else [missing])])
-        return compression_of({"accuracy": (found and share_of(_TYPICAL_BOUND, found)) or 1.0}, missing)
+        meaning = Meaning((*self.fill, *([] if missing is None else [missing])))
+        survey = Survey(self.boxes.shape, meaning, [()], [(all_of(self.boxes.shape), self.boxes)])
+        bound = _TYPICAL_BOUND * np.nan_to_num(survey.whole.spans).item()
+        return Zfp(accuracy=bound or 1.0, missing=missing, quantize=False)
 
     def _bytes_per_block(self, axes: tuple[int, ...], compression: Zfp) -> float:
-        key = axes, repr(compression)
+        key = axes, compression
         if key not in self._block_bytes:
             values = _as_one_chunk(self.boxes, axes)
-            with trial_dataset(compression, values.dtype, values.shape, self.fill) as trial:
-                write(trial, values)
-                self._block_bytes[key] = trial.id.get_storage_size() / _blocks(values.shape, values.shape)
+            self._block_bytes[key] = encoded_bytes(values, compression, self.fill) / _blocks(values.shape, values.shape)
         return self._block_bytes[key]
-
-
-@contextlib.contextmanager
-def trial_dataset(compression: Zfp, dtype: Any, chunks: Shape, fill: Sequence[Any] = ()) -> Iterator[h5py.Dataset]:
-    """A dataset of one chunk, in memory. Raises the filter's refusal, if it has one."""
-    with h5py.File(io.BytesIO(), "w", rdcc_nbytes=0) as file:
-        fill_value = fill[0] if fill else None
-        yield file.create_dataset("trial", chunks, dtype, chunks=chunks, compression=compression, fillvalue=fill_value)
 
 
 def _sampled_axes(shape: Shape) -> tuple[int, ...]:
@@ -126,11 +142,8 @@ def _sampled_axes(shape: Shape) -> tuple[int, ...]:
 def _boxes(shape: Shape, written: Sequence[Slab] | None) -> list[Slab]:
     """Boxes of one shape, which start where blocks do. A small array is its own sample."""
     if written is None and math.prod(shape) <= _BOXES * _BOX_CELLS:
-        return [slab_at((0,) * len(shape), shape, shape)]
-    if written is None:
-        regions = [slab_at((0,) * len(shape), shape, shape)] * _BOXES
-    else:
-        regions = list(written[:: math.ceil(len(written) / _BOXES)])
+        return [all_of(shape)]
+    regions = list(written[:: math.ceil(len(written) / _BOXES)]) if written else [all_of(shape)] * _BOXES
     sides = _box_sides(max(map(shape_of, regions), key=math.prod))
     boxes = []
     for number, region in enumerate(regions):
@@ -162,8 +175,8 @@ def _as_one_chunk(boxes: NDArray[Any], axes: tuple[int, ...]) -> NDArray[Any]:
     moved = np.moveaxis(boxes, [1 + axis for axis in axes], range(-len(axes), 0))
     layers = moved.reshape(-1, *moved.shape[-len(axes) :])
     # Layers are joined along their first axis, and no block may span two.
-    padding = [(0, 0), (0, -layers.shape[1] % 4)] + [(0, 0)] * (len(axes) - 1)
-    joined = np.pad(layers, padding, mode="edge").reshape(-1, *layers.shape[2:])
+    padded = layers.take(np.arange(rounded_up(layers.shape[1], 4)), axis=1, mode="clip")
+    joined = padded.reshape(-1, *layers.shape[2:])
     return joined[(slice(LONGEST_SIDES[len(axes)]),) * len(axes)]
 
 

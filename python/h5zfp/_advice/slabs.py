@@ -13,13 +13,31 @@ from .._access.direct import read
 
 Shape = tuple[int, ...]
 Slab = tuple[slice, ...]
+Parts = Iterable[tuple[Slab, NDArray[Any]]]
+"""An array's values, a slab at a time."""
 
 SLAB_BYTES = 32 << 20
 _PIECE_BYTES = 256 << 10
 
 
 def values_in(array: Any, slab: Slab) -> NDArray[Any]:
-    return np.asarray(read(array, slab) if isinstance(array, h5py.Dataset) else array[slab])
+    """Floats that an array masks become NaN."""
+    values = np.asanyarray(read(array, slab) if isinstance(array, h5py.Dataset) else array[slab])
+    return np.asarray(np.ma.filled(values, np.nan) if values.dtype.kind == "f" else values)
+
+
+def parts_of(array: Any, slabs: Iterable[Slab] | None = None) -> Parts:
+    return ((slab, values_in(array, slab)) for slab in (slabs_of(array) if slabs is None else slabs))
+
+
+def part_of(table: NDArray[Any], slab: Slab) -> NDArray[Any]:
+    """A view of what a table that broadcasts to an array has for one of the array's slabs."""
+    index: Any = [part if size > 1 else slice(None) for part, size in zip(slab, table.shape, strict=True)]
+    return np.asarray(table[(*index, ...)])
+
+
+def all_of(shape: Shape) -> Slab:
+    return tuple(slice(0, size) for size in shape)
 
 
 def slab_at(corner: Shape, sides: Shape, shape: Shape) -> Slab:
@@ -63,10 +81,19 @@ def joined(slabs: Iterable[Slab], most_cells: int) -> list[Slab]:
     return result
 
 
-def slabs_of(array: Any) -> Iterator[Slab]:
+def chunks_meeting(slabs: Iterable[Slab], chunks: Shape, shape: Shape) -> list[Slab]:
+    """The chunks that hold any cell of the slabs."""
+    origins: set[Shape] = set()
+    for slab in slabs:
+        starts = (range(part.start // side * side, part.stop, side) for part, side in zip(slab, chunks, strict=True))
+        origins.update(itertools.product(*starts))
+    return [slab_at(origin, chunks, shape) for origin in sorted(origins)]
+
+
+def slabs_of(array: Any, slab_bytes: int = SLAB_BYTES) -> Iterator[Slab]:
     """Covers an array, in whole chunks if it is h5py's or Dask's, so that each is decoded or computed once."""
     chunks = array.chunks if isinstance(array, h5py.Dataset) else getattr(array, "chunksize", None)
-    return tiles(array.shape, chunks or (1,) * len(array.shape), SLAB_BYTES // array.dtype.itemsize)
+    return tiles(array.shape, chunks or (1,) * len(array.shape), slab_bytes // array.dtype.itemsize)
 
 
 def pieces(values: NDArray[Any]) -> Iterator[NDArray[Any]]:

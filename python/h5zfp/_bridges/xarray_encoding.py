@@ -6,15 +6,19 @@ import warnings
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._access.fills import in_type
-from .._advice.axes import axis_mark, coordinates_named
-from .._advice.dask_borders import chunks_within, common_unit
-from .._advice.policy import NOT_NUMBERS, Mode, compression_of, decide
-from .._advice.samples import Sample
+from .._advice.claims import claims_in
+from .._advice.dask_borders import common_unit
+from .._advice.layout import Layout
+from .._advice.marks import listed_marks, own_mark
+from .._advice.policy import NOT_NUMBERS, Scope, decide
 from .._advice.slabs import Slab
-from .._zfp import LIMITS, MODE_NUMBERS
+from .._advice.storage import Mode, Storage
+from .._advice.variable import Variable
+from .._zfp import LIMITS, MODE_NUMBERS, Zfp
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -31,7 +35,8 @@ _LEAST_CHUNK_CELLS = 64
 def encoding(ds: "xr.Dataset | xr.DataArray | xr.DataTree", **arguments: Any) -> dict[Any, Encoding]:
     """The `encoding=` with which `ds.to_netcdf(path, engine="h5netcdf")` compresses the data, and keeps axes exact.
 
-    It follows the rules of `h5zfp repack`, and reads or computes as much of each variable as they need.
+    It follows the rules of `h5zfp repack`, and reads or computes each gridded variable once for them. The filter has
+    one bound for a whole variable, so where slices need unlike bounds, all get the finest.
 
     Args:
         ds: What will be saved.
@@ -42,21 +47,49 @@ def encoding(ds: "xr.Dataset | xr.DataArray | xr.DataTree", **arguments: Any) ->
         ValueError: No mode is given, a name is unknown, or a variable with a mode of its own cannot be compressed.
     """
     import xarray as xr
+
+    groups = groups_of(ds)
+    decided = storages(groups, arguments, can_round=False)
+    encodings = {path: _group_encoding(group, decided[path]) for path, group in groups.items()}
+    return encodings if isinstance(ds, xr.DataTree) else encodings["/"]
+
+
+def groups_of(ds: "xr.Dataset | xr.DataArray | xr.DataTree") -> dict[str, "xr.Dataset"]:
+    """Each group that will be saved, by its path."""
+    import xarray as xr
     from xarray.backends.api import DATAARRAY_VARIABLE
 
     if isinstance(ds, xr.DataArray):
         is_renamed = ds.name is None or ds.name in ds.coords or ds.name in ds.dims
         ds = ds.to_dataset(name=DATAARRAY_VARIABLE if is_renamed else ds.name)
     if isinstance(ds, xr.DataTree):
-        groups = {node.path: node.to_dataset(inherit=False) for node in ds.subtree}
-    elif isinstance(ds, xr.Dataset):
-        groups = {"/": ds}
-    else:
-        raise TypeError(f"ds is a {type(ds).__name__}, and not an xarray Dataset, DataArray or DataTree")
+        return {node.path: node.to_dataset(inherit=False) for node in ds.subtree}
+    if isinstance(ds, xr.Dataset):
+        return {"/": ds}
+    raise TypeError(f"ds is a {type(ds).__name__}, and not an xarray Dataset, DataArray or DataTree")
 
-    request = _Request(arguments, groups)
-    encodings = {path: _group_encoding(path, group, request) for path, group in groups.items()}
-    return encodings if isinstance(ds, xr.DataTree) else encodings["/"]
+
+def storages(
+    groups: Mapping[str, "xr.Dataset"], arguments: Mapping[str, Any], *, can_round: bool
+) -> dict[str, dict[Hashable, Storage | str]]:
+    """What `decide` says of each variable's stored form, by group and name, for the arguments of `encoding`."""
+    request, marks = _Request(arguments, groups), _marks(groups)
+    decided: dict[str, dict[Hashable, Storage | str]] = {path: {} for path in groups}
+    for path, group in groups.items():
+        for name, variable in group.variables.items():
+            mode, scope = request.of(path, name)
+            storage: Storage | str = "it has no mode"
+            try:
+                if _MODE_ARGUMENTS & mode.keys():
+                    _check_mode(mode)
+                    storage = _storage(name, variable, mode, marks[path, name], scope, can_round)
+                # A mode of "reversible" is met by leaving a variable alone.
+                if isinstance(storage, str) and scope == Scope.OWN and "reversible" not in mode:
+                    raise ValueError(storage)
+            except ValueError as error:
+                raise ValueError(f"{name!r} cannot be compressed: {error}") from error
+            decided[path][name] = storage
+    return decided
 
 
 class _Request:
@@ -74,8 +107,8 @@ class _Request:
             if unknown := [name for name in values if name not in known]:
                 raise ValueError(f"{argument} names {unknown[0]!r}, and there is no such variable")
 
-    def of(self, path: str, name: Hashable) -> tuple[dict[str, Any], bool]:
-        """A variable's arguments, and whether its mode is its own."""
+    def of(self, path: str, name: Hashable) -> tuple[dict[str, Any], Scope]:
+        """A variable's arguments, and how its mode names it."""
         keys = _keys_of(path, name)
         own = _given({word: values[key] for word, values in self._by_name.items() for key in keys if key in values})
         is_named, general = bool(_MODE_ARGUMENTS & own.keys()), self._general
@@ -83,7 +116,7 @@ class _Request:
             # An option that came with the general mode may have no meaning beside this one.
             options = {key: value for key, value in general.items() if key not in _MODE_ARGUMENTS}
             general = {key: value for key, value in options.items() if _is_valid({key: value} | own)}
-        return general | own, is_named
+        return general | own, Scope.OWN if is_named else Scope.ALL
 
 
 def _keys_of(path: str, name: Hashable) -> list[Hashable]:
@@ -105,8 +138,7 @@ def _check_mode(arguments: Mode) -> None:
         if not 0 <= mode["relative"] < 1:
             raise ValueError(f"relative is {mode['relative']}; give a share of the range, from 0 to below 1")
         mode["accuracy"] = mode.pop("relative")
-    missing = mode.pop("missing", None)
-    compression_of(mode, missing)
+    Zfp(**mode)
 
 
 def _is_valid(arguments: Mode) -> bool:
@@ -117,40 +149,40 @@ def _is_valid(arguments: Mode) -> bool:
     return True
 
 
-def _group_encoding(path: str, group: "xr.Dataset", request: _Request) -> dict[Any, Encoding]:
+def _marks(groups: Mapping[str, "xr.Dataset"]) -> dict[tuple[str, Hashable], str | None]:
+    """What marks each variable as no data. A variable may name its coordinates in another group."""
+    paths = {
+        posixpath.join(path, str(name)): (path, name) for path, group in groups.items() for name in group.variables
+    }
+    objects = [(path, group.attrs) for path, group in groups.items()]
+    objects += [(path, groups[path][name].encoding | groups[path][name].attrs) for path, name in paths.values()]
+    listed = listed_marks(objects, lambda whole: whole if whole in paths else None)
+    marks: dict[tuple[str, Hashable], str | None] = {}
+    for whole, (path, name) in paths.items():
+        group = groups[path]
+        own = "a coordinate" if name in group.coords else own_mark(whole, group.variables[name].attrs, group.attrs)
+        marks[path, name] = listed.get(whole) or own
+    return marks
+
+
+def _group_encoding(group: "xr.Dataset", decided: Mapping[Hashable, Storage | str]) -> dict[Any, Encoding]:
     from xarray.conventions import CF_RELATED_DATA
 
-    descriptions = [group.attrs, *(variable.encoding | variable.attrs for variable in group.variables.values())]
-    coordinates = {*group.coords, *(name for one in descriptions for name in coordinates_named(one))}
     encodings = {}
-    for name, variable in group.variables.items():
-        arguments, is_named = request.of(path, name)
-        storage: Encoding | str = "it has no mode"
-        try:
-            if _MODE_ARGUMENTS & arguments.keys():
-                _check_mode(arguments)
-                mark = "a coordinate" if name in coordinates else axis_mark(str(name), variable.attrs, {})
-                storage = _storage(name, variable, arguments, mark, is_named)
-            # A mode of "reversible" is met by leaving a variable alone.
-            if isinstance(storage, str) and is_named and "reversible" not in arguments:
-                raise ValueError(storage)
-        except ValueError as error:
-            raise ValueError(f"{name!r} cannot be compressed: {error}") from error
-
-        kept = {key: variable.encoding[key] for key in (*_MEANINGS, *CF_RELATED_DATA) if key in variable.encoding}
-        kept |= {"fletcher32": True} if variable.encoding.get("fletcher32") else {}
-        if not isinstance(storage, str):
-            encodings[name] = kept | storage
-        elif variable.encoding.get("compression") == "unknown":
+    for name, storage in decided.items():
+        own = group.variables[name].encoding
+        kept = {key: own[key] for key in (*_MEANINGS, *CF_RELATED_DATA) if key in own}
+        if isinstance(storage, Storage):
+            encodings[name] = kept | {**storage.compression, "chunksizes": storage.chunks}
+        elif own.get("compression") == "unknown":
             # That is what h5netcdf's engine reports for ZFP, and it cannot be saved.
-            encodings[name] = kept
+            encodings[name] = kept | ({"fletcher32": True} if own.get("fletcher32") else {})
     return encodings
 
 
 def _storage(
-    name: Hashable, variable: "xr.Variable", arguments: Mode, mark: str | None, is_named: bool
-) -> Encoding | str:
-    """A variable's compression and chunks, or the reason to leave it as it is."""
+    name: Hashable, variable: "xr.Variable", arguments: Mode, mark: str | None, scope: Scope, can_round: bool
+) -> Storage | str:
     if variable.dtype.kind not in "fiu":
         return NOT_NUMBERS
     stored, mode = _Stored(name, variable), dict(arguments)
@@ -159,23 +191,25 @@ def _storage(
         # The bound is in the units that the user sees.
         mode["accuracy"] /= abs(float(variable.encoding.get("scale_factor") or 1))
     # h5netcdf makes this HDF5's fill value.
-    fill = [value for value in in_type(stored.attributes.get("_FillValue", []), stored.dtype) if value]
-    compression = decide(stored, stored.attributes, mode, fill=fill, missing=missing, mark=mark, is_named=is_named)
-    if isinstance(compression, str):
-        is_packed = compression == NOT_NUMBERS and stored.dtype != variable.dtype
-        return f"its encoding packs it as {stored.dtype.name}; call drop_encoding() first" if is_packed else compression
+    fill = [value for value in np.ravel(stored.attributes.get("_FillValue", [])).astype(stored.dtype) if value]
+    unit = common_unit(variable.chunks) if variable.chunks and variable.size else None
+    is_splintered = unit is not None and math.prod(unit) < min(_LEAST_CHUNK_CELLS, variable.size)
+    layout = Layout(unit=None if is_splintered else unit)
+    storage = decide(Variable(stored, stored.attributes, fill, missing, mark), mode, scope, layout, can_round=can_round)
+    if isinstance(storage, str):
+        is_packed = storage == NOT_NUMBERS and stored.dtype != variable.dtype
+        return f"its encoding packs it as {stored.dtype.name}; call drop_encoding() first" if is_packed else storage
 
-    unit = common_unit(variable.chunks) if variable.chunks else variable.shape
-    if math.prod(unit) < min(_LEAST_CHUNK_CELLS, variable.size):
+    reason = None
+    if is_splintered:
         reason = "its Dask chunks are too small or too uneven to be made of whole stored chunks; rechunk it"
-        if not is_named:
-            warnings.warn(f"{name!r} is not compressed: {reason}", stacklevel=5)
-        return reason
-    sample = Sample(stored, compression, fill)
-    chunks = chunks_within(unit, sample)
-    if not is_named and sample.expected_bytes(chunks) > variable.size * stored.dtype.itemsize:
+    elif storage.is_lossy and not can_round and (claims := claims_in(variable.attrs)):
+        reason = f"its attribute {claims[0]} would become false; delete that first"
+    if reason and scope != Scope.OWN:
+        warnings.warn(f"{name!r} is not compressed: {reason}", stacklevel=4)
+    if scope != Scope.OWN and storage.expected_bytes > variable.size * stored.dtype.itemsize:
         return "ZFP would make it larger"
-    return {**compression, "chunksizes": chunks}
+    return reason or storage
 
 
 class _Stored:

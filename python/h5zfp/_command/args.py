@@ -13,8 +13,7 @@ import argparse
 import re
 import shlex
 
-from .._advice.policy import compression_of
-from .._advice.samples import trial_dataset
+from .._advice.trials import trial_dataset
 from .._zfp import Zfp
 from . import h5repack
 from .modes import add_mode_options, bounds_of
@@ -40,8 +39,8 @@ def run(options: argparse.Namespace) -> int:
     if any(rule.name is not None or rule.value != mode for rule in bounds):
         raise ValueError("args takes one mode, and a name only in --dataset; h5zfp repack takes several")
     # The type and the rank are unknown here, so only what no dataset could take is refused.
-    with trial_dataset(compression_of(mode), "f4", (4, 4, 4)):
-        words = compression_of(mode, options.missing).filter_options
+    with trial_dataset(Zfp(**mode), "f4", (4, 4, 4)):
+        words = Zfp(**mode, missing=options.missing).filter_options
     if name is not None and options.tool != "nccopy" and not h5repack.can_name(name):
         raise ValueError(f"h5repack cannot name {name!r}: it takes 1 to 255 bytes, with no , or :. h5zfp repack can")
     if name is not None and options.tool != "h5repack" and re.search("[,|&].*/", name):

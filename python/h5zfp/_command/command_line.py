@@ -1,9 +1,16 @@
 """The two spellings that argparse cannot take as they are: `@FILE` and `--reversible=NAME`."""
 
 import os
-import shlex
+import re
 
 REVERSIBLE_BY_NAME = "--reversible-for"
+
+# A backslash at the end of a line joins it to the next. Blanks after such a backslash are taken for an accident.
+_JOINT = r"\\[ \t]*\n"
+_PIECE = rf"""{_JOINT}|\\(?P<escaped>.)|'(?P<single>[^']*)'|"(?P<double>(?:\\.|[^"\\])*)"|(?P<plain>[^\s'"\\]+)"""
+# A comment starts only where a word could, and ends with its line, whatever its last letter is.
+_TOKEN = re.compile(rf"\s+|{_JOINT}|#[^\n]*|(?P<word>(?:{_PIECE})+)|(?P<unclosed>.)", re.DOTALL)
+_ESCAPE_IN_QUOTES = re.compile(r'\\\n|\\([$`"\\])')
 
 
 def expand_files(words: list[str], within: tuple[str, ...] = ()) -> list[str]:
@@ -29,8 +36,7 @@ def expand_files(words: list[str], within: tuple[str, ...] = ()) -> list[str]:
 def _words_in(path: str) -> list[str]:
     try:
         with open(path, encoding="utf-8-sig") as file:
-            # A command that was pasted in may have lines that end in a backslash.
-            return shlex.split(file.read().replace("\\\n", ""), comments=True)
+            return split_as_a_shell(file.read() + "\n")
     except OSError as error:
         cure = f"for a file whose name starts with @, write ./@{path}"
         raise ValueError(f"cannot read arguments from {path}: {error.strerror}; {cure}") from None
@@ -38,6 +44,25 @@ def _words_in(path: str) -> list[str]:
         raise ValueError(f"cannot read arguments from {path}: it is not UTF-8 text") from None
     except ValueError as error:
         raise ValueError(f"cannot read arguments from {path}: {error}") from None
+
+
+def split_as_a_shell(text: str) -> list[str]:
+    """Follows a shell's quotes, escapes and comments, and expands nothing but a `~` that starts a word."""
+    words = []
+    for token in _TOKEN.finditer(text):
+        if token["unclosed"]:
+            line = text.count("\n", 0, token.start()) + 1
+            raise ValueError(f"the quote in line {line} is not closed")
+        if token["word"]:
+            word = "".join(map(_unquoted, re.finditer(_PIECE, token["word"], re.DOTALL)))
+            words.append(os.path.expanduser(word) if token["word"].startswith("~") else word)
+    return words
+
+
+def _unquoted(piece: re.Match[str]) -> str:
+    if piece["double"]:
+        return _ESCAPE_IN_QUOTES.sub(r"\1", piece["double"])
+    return piece["escaped"] or piece["single"] or piece["plain"] or ""
 
 
 def for_argparse(words: list[str]) -> list[str]:

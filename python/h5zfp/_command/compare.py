@@ -1,11 +1,11 @@
 """Measure how far the datasets of one file are from those of another.
 
-An error is B's value less A's. PSNR is 20 log10(range of A / RMSE). Cells that hold NaN, an infinity, or a fill or
-missing value are left out of the errors; one that is missing on one side only is counted as mismatched. Datasets that
-do not hold numbers are equal or not. Attributes are not compared.
+An error is B's value less A's. PSNR is 20 log10(range of A / RMSE). Cells that hold NaN, an infinity, a fill or missing
+value, or one outside the valid range are left out of the errors; one that is missing on one side only is counted as
+mismatched. Datasets that do not hold numbers are equal or not. Attributes are not compared.
 
 With a bound, the exit status is 1 if an error is larger, a cell is mismatched, or a dataset is absent or unlike. Bounds
-take names and globs as those of repack do.
+take names and globs, and --relative goes by slice, as in repack.
 
 examples:
   h5zfp compare in.h5 out.h5
@@ -15,19 +15,19 @@ examples:
 """
 
 import argparse
-import math
 from typing import Any
 
 import h5py
 
-from .._advice.missing import share_of, value_range
 from . import plot
+from .difference import measure
 from .filters import check_filters
 from .modes import add_bound, add_relative, add_reversible, number
 from .output import add_json_option, naming, number_text, print_json, print_table, progress
+from .regions import Cover, cover_of
 from .rules import Match, Rule, is_in, resolve
-from .tree import Tree, add_dataset_option, open_tree
-from .values import Numbers, Progress, are_identical, bytes_of, is_numeric, slabs, sparse_slabs
+from .tree import Tree, add_dataset_option, is_bare_dimension, open_tree
+from .values import Numbers, Progress, Trees, are_identical, have_same_fill, is_numeric
 
 _MEASURES = {"max_error": "max error", "rmse": "RMSE", "bias": "bias", "psnr": "PSNR (dB)"}
 
@@ -59,19 +59,21 @@ def run(options: argparse.Namespace) -> int:
             if not is_in(original, rule):
                 raise ValueError(f"{original.path} has nothing that matches {rule.text}{original.hint(rule.name)}")
         wanted, bounds = options.dataset or ["/"], resolve(original, options.bounds)
-        names = list(original.select(wanted))
-        with progress("comparing", sum(bytes_of(original[name]) for name in names)) as bar:
+        names = [name for name in original.select(wanted) if not is_bare_dimension(original[name])]
+        with progress("comparing", sum(original[name].id.get_storage_size() for name in names)) as bar:
             reports = [_compare(name, original, copy, bounds.get(name), bar.update) for name in names]
         in_copy = copy.select([name for name in wanted if copy.find(name) is not None])
         added = [name for name in in_copy if not isinstance(original.find(name), h5py.Dataset)]
+        added = [name for name in added if not is_bare_dimension(copy[name])]
         reports += [_report(name, problem=f"not in {original.path}") for name in added]
 
         failed = list(filter(_fails, reports)) if options.bounds else []
+        warnings = [_sign_warning(report["name"], count) for report in reports if (count := report.pop("crossed", 0))]
         if options.json:
             passed = not failed if options.bounds else None
-            print_json({"datasets": reports, "within_tolerance": passed})
+            print_json({"datasets": reports, "within_tolerance": passed, "warnings": warnings})
         else:
-            _print(reports, failed, options.bounds)
+            _print(reports, warnings, failed, options.bounds)
         if options.plot is not None:
             worst = _worst(reports)
             plot.draw(Numbers(original[worst["name"]], copy[worst["name"]]), worst, options.plot)
@@ -91,25 +93,25 @@ def _compare(name: str, original: Tree, copy: Tree, bound: Match | None, advance
     with naming(name):
         check_filters(first)
         check_filters(second)
+        cover = cover_of(first, second)
         if is_numeric(first) and is_numeric(second):
-            numbers = Numbers(first, second)
-            limit = {"tolerance": _tolerance_for(numbers, bound)} if bound else {}
-            return _report(name, **numbers.measure(advance), **limit)
-        is_equal = are_identical(first, second, slabs(first, second), (original, copy), advance)
+            return _report(name, **measure(first, second, cover, bound.rule.value if bound else None, advance))
+        is_equal = _are_equal(first, second, cover, (original, copy), advance)
     return _report(name, problem=None if is_equal else "the values or their types differ")
 
 
-def _tolerance_for(numbers: Numbers, bound: Match) -> float:
-    mode, original = bound.rule.value, numbers.datasets[0]
-    if "relative" not in mode:
-        return float(mode.get("accuracy", 0))
-    found = value_range(original, original.attrs, list(numbers.missing), sparse_slabs(original))
-    return share_of(mode["relative"], found) if found else 0.0
+def _are_equal(first: h5py.Dataset, second: h5py.Dataset, cover: Cover, trees: Trees, advance: Progress) -> bool:
+    if not are_identical(first, second, cover.slabs, trees, advance):
+        return False
+    return cover.gap is None or have_same_fill(first, second, cover.gap, trees)
+
+
+def _sign_warning(name: str, count: int) -> str:
+    return f"{name} has one sign in the original, and {count} cells have changed sign or left zero"
 
 
 def _fails(report: dict[str, Any]) -> bool:
-    is_beyond = (report["max_error"] or 0) > report.get("tolerance", math.inf)
-    return bool(report["problem"] or report["mismatched"] or is_beyond)
+    return bool(report["problem"] or report["mismatched"] or not report.get("within_tolerance", True))
 
 
 def _worst(reports: list[dict[str, Any]]) -> dict[str, Any]:
@@ -119,14 +121,16 @@ def _worst(reports: list[dict[str, Any]]) -> dict[str, Any]:
     return min(measured, key=lambda one: (not one["max_error"], one["psnr"] is None, one["psnr"], -one["cells"]))
 
 
-def _print(reports: list[dict[str, Any]], failed: list[dict[str, Any]], bounds: list[Rule]) -> None:
+def _print(
+    reports: list[dict[str, Any]], warnings: list[str], failed: list[dict[str, Any]], bounds: list[Rule]
+) -> None:
     rows = [["dataset", *_MEASURES.values(), "mismatched"]]
     for report in reports:
         if report["cells"] is None:
             rows.append([report["name"], report["problem"] or "equal"])
         else:
             rows.append([report["name"], *(number_text(report[key]) for key in _MEASURES), str(report["mismatched"])])
-    print_table(rows)
+    print_table(rows + [[warning] for warning in warnings])
     is_one_number = len(bounds) == 1 and bounds[0].name is None and "accuracy" in bounds[0].value
     limit = bounds[0].value["accuracy"] if is_one_number else "their bounds"
     if failed:

@@ -13,18 +13,18 @@ from h5py import h5a, h5d, h5l, h5o, h5p, h5t
 from .._access.header import filters_of
 from .._access.stored import stored_chunks
 from .._zfp import FILTER_ID
+from .check import Checked
 from .container import file_like, group_creation
-from .filters import pipeline_of
-from .hdf5 import DEFAULT, attribute_names, call, has_pointers, read_rows, write_rows
-from .history import write_note
+from .filters import filters_for, pipeline_of
+from .hdf5 import DEFAULT, call, has_pointers, read_rows, write_rows
+from .notes import keys_with, range_note, write_note
 from .output import naming
-from .plan import Change, Plan, lies_elsewhere
-from .recode import Checked, recode
+from .plan import Change, Plan
+from .recode import recode
 from .references import References
 from .tree import Address, Tree, address_of, raw
-from .values import Progress, is_plain, written_slabs
-
-_ALL_FILTERS = 0
+from .unshared import creation_of, space_of, type_like
+from .values import Progress, is_plain, lies_elsewhere, written_slabs
 
 
 def write_copy(source: Tree, plan: Plan, path: str, advance: Progress) -> dict[str, Checked]:
@@ -76,7 +76,7 @@ class _Copier:
     def _type_for(self, old: h5t.TypeID) -> h5t.TypeID:
         """A committed type may be needed before its link is made, and need not have one."""
         if not old.committed():
-            return old
+            return type_like(old)
         if address_of(old) not in self.types:
             new, creation = old.copy(), old.get_create_plist()
             call("H5Pset_obj_track_times", creation, False)
@@ -87,7 +87,7 @@ class _Copier:
     def _create(self, name: str, old: h5py.Dataset, creation: h5p.PropDCID, link: h5p.PropLCID) -> h5d.DatasetID:
         creation.set_obj_track_times(False)
         datatype = self._type_for(old.id.get_type())
-        return h5d.create(self.target.id, raw(name), datatype, old.id.get_space(), creation, link)
+        return h5d.create(self.target.id, raw(name), datatype, space_of(old.id), creation, link)
 
     def _add_changed(self, name: str, old: h5py.Dataset, link: h5p.PropLCID) -> h5d.DatasetID | None:
         change = self.plan.changes[name]
@@ -99,11 +99,13 @@ class _Copier:
         checked = recode(old, h5py.Dataset(new), change, self.advance)
         if change.most_bytes is None or new.get_storage_size() <= change.most_bytes:
             self.checked[name] = checked
+            if change.storage and (note := range_note(old, change.storage, checked)):
+                self.plan.notes.setdefault(name, {}).update(note)
             return new
         # HDF5 gives its space to the next values.
         new.close()
         self.target.id.unlink(raw(name))
-        self.plan.leave_larger(name)
+        self.plan.leave(name)
         return None
 
     def _add_unchanged(self, name: str, old: h5py.Dataset, link: h5p.PropLCID) -> h5d.DatasetID:
@@ -112,7 +114,7 @@ class _Copier:
             options.set_copy_object(h5o.COPY_WITHOUT_ATTR_FLAG)
             h5o.copy(self.source.file.id, raw(name), self.target.id, raw(name), options, link)
             return h5d.open(self.target.id, raw(name))
-        new = self._create(name, old, old.id.get_create_plist(), link)
+        new = self._create(name, old, creation_of(old), link)
         if old.chunks and not has_pointers(old.id.get_type()):
             for origin, skipped, chunk in stored_chunks(old):
                 new.write_direct_chunk(origin, chunk, skipped)
@@ -137,7 +139,7 @@ class _Copier:
         if comment := self.source.file.id.get_comment(raw(name)):
             self.target.id.set_comment(raw(name), comment)
         notes = self.plan.notes.get(name, {})
-        for key in dict.fromkeys([*attribute_names(old.id), *notes]):
+        for key in keys_with(old, notes):
             if key in notes:
                 write_note(old, new, key, notes[key])
             else:
@@ -147,22 +149,20 @@ class _Copier:
         datatype = self._type_for(old.get_type())
         # The list holds the encoding of the name.
         creation = h5p.PropInstanceID(call("H5Aget_create_plist", old))
-        new = h5a.AttrID(call("H5Acreate2", owner, key, datatype, old.get_space(), creation, DEFAULT))
+        new = h5a.AttrID(call("H5Acreate2", owner, key, datatype, space_of(old), creation, DEFAULT))
         with read_rows(old) as rows:
             self.references.redirect(old.get_type(), rows)
             write_rows(new, rows)
 
 
 def _creation_for(old: h5py.Dataset, change: Change) -> h5p.PropDCID:
-    creation = old.id.get_create_plist()
-    if creation.get_nfilters():
-        creation.remove_filter(_ALL_FILTERS)
+    creation = creation_of(old, with_filters=False)
     creation.set_chunk(change.chunks)
     creation.set_alloc_time(h5d.ALLOC_TIME_INCR)
-    if change.compression:
+    if change.storage:
         # A mandatory filter lets no chunk be stored raw.
-        creation.set_filter(FILTER_ID, h5py.h5z.FLAG_MANDATORY, change.compression.filter_options)
-    if change.has_checksum:
+        creation.set_filter(FILTER_ID, h5py.h5z.FLAG_MANDATORY, change.storage.compression.filter_options)
+    if h5py.h5z.FILTER_FLETCHER32 in filters_for(old, is_compressed=bool(change.storage)):
         creation.set_fletcher32()
     return creation
 
@@ -170,16 +170,20 @@ def _creation_for(old: h5py.Dataset, change: Change) -> h5p.PropDCID:
 def _can_recreate(dataset: h5py.Dataset) -> bool:
     """Whether a new dataset would get the parameters that the stored chunks need.
 
-    Some plugins, such as Bitshuffle, misread their own. HDF5 can copy those datasets whole, but it keeps recording
-    their times and gives each a committed type of its own.
+    Some plugins, such as Bitshuffle, misread their own. HDF5's releases differ in what they make of shuffle and
+    fletcher32 on items of variable length. HDF5 can copy those datasets whole, but it keeps recording their times and
+    gives each a committed type of its own.
     """
-    if all(number < h5py.h5z.FILTER_RESERVED for number in filters_of(dataset)):
+    doubtful = set(filters_of(dataset))
+    if not has_pointers(dataset.id.get_type()):
+        doubtful -= set(range(h5py.h5z.FILTER_RESERVED))
+    if not doubtful:
         return True
-    creation = dataset.id.get_create_plist()
+    creation = creation_of(dataset)
     creation.set_alloc_time(h5d.ALLOC_TIME_INCR)
     with h5py.File(io.BytesIO(), "w") as file:
         try:
-            trial = h5d.create(file.id, b"trial", dataset.id.get_type().copy(), dataset.id.get_space(), creation)
+            trial = h5d.create(file.id, b"trial", type_like(dataset.id.get_type()), space_of(dataset.id), creation)
         except ValueError:
             return False
         return pipeline_of(trial) == pipeline_of(dataset.id)

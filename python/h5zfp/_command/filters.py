@@ -8,6 +8,7 @@ import h5py
 
 from .._access.header import filters_of, mode_of
 from .._plugin import register
+from .._zfp import FILTER_ID
 
 
 def check_filters(dataset: h5py.Dataset) -> None:
@@ -29,6 +30,11 @@ def _load(number: int) -> bool:
     if not h5py.h5z.filter_avail(number) and os.path.isdir(folder):
         h5py.h5pl.append(os.fsencode(folder))
     return bool(h5py.h5z.filter_avail(number))
+
+
+def filters_for(old: h5py.Dataset, is_compressed: bool) -> list[int]:
+    """The filters of a changed dataset. ZFP has a checksum of its own, and netCDF cannot put fletcher32 after it."""
+    return [FILTER_ID] if is_compressed else [h5py.h5z.FILTER_FLETCHER32] * old.fletcher32
 
 
 def pipeline_of(dataset: h5py.h5d.DatasetID) -> list[tuple[int, tuple[int, ...]]]:

@@ -22,7 +22,7 @@ def repack(program: str, source: Tree, plan: Plan, target: str) -> None:
     """h5repack exits with 0 after most failures, so `target` needs a check."""
     command = [program]
     for name, change in plan.changes.items():
-        step = zfp_filter(change.compression.filter_options) if change.compression else "NONE"
+        step = zfp_filter(change.storage.compression.filter_options) if change.storage else "NONE"
         command += [f"--filter={name}:{step}", f"--layout={name}:CHUNK={shape_text(change.chunks)}"]
     done = subprocess.run([*command, source.path, target], capture_output=True, text=True, errors="replace")
     if done.returncode:

@@ -9,37 +9,35 @@ examples:
 """
 
 import argparse
+import math
 from typing import Any
 
 import numpy as np
 
 from .._advice.chunk_shapes import shape_text
 from .._advice.info import describe
+from . import classic
 from .modes import in_words
 from .output import add_json_option, naming, print_json, print_table, printable, progress, size_text
-from .tree import add_dataset_option, open_tree
+from .tree import Tree, add_dataset_option, is_bare_dimension, open_tree
 
 _TRAILERS = {
-    True: "yes: some cells are kept exactly, and a stock H5Z-ZFP may see stand-ins there",
+    True: "yes: some cells are kept exactly, and a stock H5Z-ZFP sees stand-ins there",
     False: "none",
     None: "unknown, since another filter follows ZFP",
 }
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="an HDF5 or netCDF-4 file")
+    parser.add_argument("file", metavar="FILE", help="an HDF5 or netCDF file")
     add_dataset_option(parser, "show")
     add_json_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    reports = []
-    with open_tree(options.file) as tree:
-        names = tree.select(options.dataset or ["/"])
-        with progress("reading", sum(tree[name].id.get_storage_size() for name in names)) as bar:
-            for name in names:
-                with naming(name):
-                    reports.append(describe(tree[name], bar.update) | {"name": name})
+    with open_tree(options.file, with_values=False) as tree:
+        names = list(tree.select(options.dataset or ["/"]))
+        reports = _classic_reports(tree, names) if tree.is_classic else _reports(tree, names)
     if options.json:
         print_json({"datasets": reports})
         return 0
@@ -49,6 +47,26 @@ def run(options: argparse.Namespace) -> int:
     if not reports:
         print("no datasets")
     return 0
+
+
+def _reports(tree: Tree, names: list[str]) -> list[dict[str, Any]]:
+    reports = []
+    with progress("reading", sum(tree[name].id.get_storage_size() for name in names)) as bar:
+        for name in names:
+            with naming(name):
+                reports.append(describe(tree[name], bar.update) | {"name": name})
+    return reports
+
+
+def _classic_reports(tree: Tree, names: list[str]) -> list[dict[str, Any]]:
+    """The tree has no values, and so no records. In the file itself, every value is stored as it is."""
+    reports = _reports(tree, [name for name in names if not is_bare_dimension(tree[name])])
+    shapes = classic.shapes_in(tree.path)
+    for report in reports:
+        shape = shapes[report["name"]]
+        size = math.prod(shape) * tree[report["name"]].dtype.itemsize
+        report |= {"shape": shape, "chunks": None, "bytes": size, "stored_bytes": size, "ratio": 1.0 if size else None}
+    return reports
 
 
 def _lines(report: dict[str, Any]) -> list[tuple[str, str]]:

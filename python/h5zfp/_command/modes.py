@@ -31,8 +31,11 @@ def add_mode_options(parser: argparse.ArgumentParser, by_name: bool) -> argparse
         "within the bound, but writes to it with a wider one"
     )
     parser.add_argument("--tight", action="store_true", help=purpose)
-    purpose = "floats keep their zeros and do not cross zero, when h5zfp reads them"
-    parser.add_argument("--keep-sign", action="store_true", help=purpose)
+    purpose = (
+        "floats keep their zeros and do not cross zero, when h5zfp reads them; repack does that by default for data "
+        "of one sign"
+    )
+    parser.add_argument("--keep-sign", action=argparse.BooleanOptionalAction, help=purpose)
     purpose = (
         "meet the error bound by rounding to a grid, which shows every reader the same missing cells, zeros and signs; "
         "--no-quantize uses ZFP's transform, whose RMS error is smaller"
@@ -52,8 +55,8 @@ def bounds_of(options: argparse.Namespace) -> list[Rule]:
             mode["tight"] = True
         if options.quantize is not None and mode.keys() & {"accuracy", "relative"}:
             mode["quantize"] = options.quantize
-        if options.keep_sign and "reversible" not in mode:
-            mode["keep_sign"] = True
+        if options.keep_sign is not None and "reversible" not in mode:
+            mode["keep_sign"] = options.keep_sign
         rules.append(dataclasses.replace(rule, value=mode))
     if options.tight and not any("tight" in rule.value for rule in rules):
         raise ValueError("--tight needs a largest error, such as --accuracy 1e-3")
@@ -73,7 +76,7 @@ def add_bound(
 
 
 def add_relative(group: argparse._ActionsContainer) -> None:
-    purpose = "the largest error as a share of each dataset's range, missing cells left out"
+    purpose = "the largest error as a share of each dataset's range, or of each slice's where those are unlike"
     add_bound(group, ["--relative"], _share, "[NAME=]SHARE", purpose)
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .output import number_text, printable, progress
-from .values import Numbers, bytes_of, slabs
+from .regions import cover_of
+from .values import Numbers
 
 _BINS = 101
 _MOST_SAMPLES = 1024
@@ -39,8 +40,9 @@ def _errors(numbers: Numbers, slab: tuple[slice, ...]) -> tuple[NDArray[Any], ND
 def _survey(numbers: Numbers, limit: float) -> tuple[NDArray[Any], list[int]]:
     """The histogram of all errors, as fractions of `limit`, and where the largest lies."""
     counts, largest, place, dataset = np.zeros(_BINS, int), -1.0, [], numbers.datasets[0]
-    with progress("plotting", bytes_of(dataset)) as bar:
-        for slab in slabs(*numbers.datasets):
+    cover = cover_of(*numbers.datasets)
+    with progress("plotting", (dataset.size - cover.gap_cells) * dataset.dtype.itemsize) as bar:
+        for slab in [*cover.slabs, *([] if cover.gap is None else [cover.gap])]:
             errors = _errors(numbers, slab)[1]
             counts += np.histogram(errors[np.isfinite(errors)] / limit, _BINS, (-1, 1))[0]
             sizes = np.nan_to_num(np.abs(errors), nan=-1.0)

@@ -3,49 +3,45 @@
 OUT appears only once every dataset, link and attribute has arrived and the errors are within their bounds. IN is never
 written. A mode holds for all datasets or, as NAME=VALUE, for a dataset, a group or a glob. The most specific one wins.
 
-It compresses float32 and float64 datasets of 8 KiB or more, and with --reversible 32- and 64-bit integers too. It
-leaves axes, and datasets that the bound would all but erase or that ZFP would make larger. A dataset's own name, in
---dataset or in NAME=VALUE, overrides all of that. Cells that hold a _FillValue or missing_value are kept exactly.
+A mode with no name compresses gridded fields of floats, and leaves coordinates, tables, flags and whole numbers exact.
+A group or a glob reaches tables and series too, and a dataset's own name overrides all of that. Missing cells stay
+missing, data of one sign keeps its sign and its zeros, and no channel or level is erased.
 
 examples:
   h5zfp repack in.h5 out.h5 --accuracy 1e-3
   h5zfp repack in.h5 out.h5 --accuracy 1e-3 --tight --keep-sign
   h5zfp repack in.nc out.nc --relative 1e-3 --accuracy 'wind_*=0.01' --dry-run
-  h5zfp repack archive/*.nc --out-dir packed @plan.txt --history
+  h5zfp repack archive --out-dir packed @plan.txt --history
   h5zfp repack in.nc out.nc --rate 8 --dataset sst --dataset /ocean
   h5zfp repack out.h5 plain.h5 --decompress
 """
 
 import argparse
-import collections
 import contextlib
 import functools
 import os
 import re
 
+from .batch import run_many
 from .command_line import stray_word_hint
+from .inputs import Input, inputs_for
 from .isolation import isolated
 from .modes import add_mode_options, bounds_of
-from .output import (
-    FAILURES,
-    add_json_option,
-    cause_of,
-    print_json,
-    printable,
-    progress,
-)
-from .plan import Job, Request
-from .repack_file import is_done, repack_file
-from .report import Report, print_datasets, print_file, print_remarks, sizes_text
+from .output import FAILURES, add_json_option, print_json, printable, progress
+from .repack_file import repack_file
+from .report import print_datasets, print_remarks, sizes_text, stand_ins_note
+from .request import Job, Request
 from .rules import is_in, rule_type
 from .tree import add_dataset_option, open_tree
 from .values import Progress
 
+_WHOLE_AXIS = ("all", ":", "*")
+
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s IN OUT MODE... [options]\n       %(prog)s IN... --out-dir FOLDER MODE... [options]"
-    parser.add_argument("source", metavar="IN", help="an HDF5 or netCDF-4 file")
-    purpose = "the file to write; with --out-dir, more inputs"
+    parser.add_argument("source", metavar="IN", help="an HDF5 or netCDF file, or a folder")
+    purpose = "the file or folder to write; with --out-dir, more inputs"
     # With nargs="*", no option could come between IN and OUT.
     parser.add_argument("others", metavar="OUT", nargs="+", default=[], help=purpose).required = False
     add_mode_options(parser, by_name=True).add_argument("--decompress", action="store_true", help="take ZFP off")
@@ -53,6 +49,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     purpose = "chunks such as 1x192x288 for the datasets of that rank; by default, they are chosen by samples"
     shape = rule_type("--chunks", _shape)
     parser.add_argument("--chunks", action="append", default=[], type=shape, metavar="[NAME=]SHAPE", help=purpose)
+    purpose = (
+        "the shape of a typical read, which the chunks will suit: 1 for one step at a time, or all,16,16 for series"
+    )
+    shape = rule_type("--read", functools.partial(_shape, allows_whole=True))
+    parser.add_argument("--read", action="append", default=[], type=shape, metavar="[NAME=]SHAPE", help=purpose)
     parser.add_argument("--out-dir", metavar="FOLDER", help="write each input there, unless an earlier run has")
     parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
     parser.add_argument(
@@ -62,21 +63,31 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_json_option(parser)
 
 
-def _shape(text: str) -> tuple[int, ...]:
-    sides = re.split(r"\s*[xX,]\s*|\s+", text.strip(" ()[],"))
-    if not all(side.isdecimal() and int(side) for side in sides):
-        raise argparse.ArgumentTypeError(f"give whole numbers above 0, such as 1x192x288, not {text}")
-    return tuple(map(int, sides))
+def _shape(text: str, allows_whole: bool = False) -> tuple[int | None, ...]:
+    sides = re.split(r"\s*[x,]\s*|\s+", text.lower().strip(" ()[],"))
+    if not all((side.isdecimal() and int(side)) or (allows_whole and side in _WHOLE_AXIS) for side in sides):
+        example = "or all for a whole axis, such as 1 or all,16,16" if allows_whole else "such as 1x192x288"
+        raise argparse.ArgumentTypeError(f"give whole numbers above 0, {example}, not {text}")
+    return tuple(int(side) if side.isdecimal() else None for side in sides)
 
 
 def run(options: argparse.Namespace) -> int:
-    jobs = _jobs(options)
-    _check_names(jobs)
-    if options.out_dir is not None:
-        return _run_many(jobs, options)
-    (job,) = jobs
-    with progress("repacking", _size_of(job.source)) as bar:
+    request = _request(options)
+    sources, out_dir = _sources_and_folder(options)
+    if out_dir is not None:
+        inputs = inputs_for(sources, out_dir)
+        shared = [word for word in options.words if word not in sources]
+        jobs = [_job(one, request, options, [*shared, one.source], is_resumable=True) for one in inputs.files]
+        _check_names(jobs, request)
+        return run_many(jobs, inputs, options)
+
+    target = options.others[0] if options.others else f"{options.source}'s copy"
+    job = _job(Input(options.source, target), request, options, options.words, is_resumable=False)
+    _check_names([job], request)
+    with progress("repacking", os.path.getsize(job.source)) as bar:
         report = repack_file(job, bar.update)
+    if names := [one["name"] for one in report["datasets"] if one["stand_ins"]]:
+        report["notes"].append(stand_ins_note(names))
     print_remarks(report, "")
     if options.json:
         print_json(report)
@@ -88,44 +99,35 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _request(options: argparse.Namespace) -> Request:
-    if options.decompress and (options.bounds or options.chunks or options.missing is not None):
-        unused = [*options.bounds, *options.chunks]
+    unused = [*options.bounds, *options.chunks, *options.read]
+    if options.decompress and (unused or options.missing is not None):
         raise ValueError(f"{unused[0].text if unused else '--missing'} has no use with --decompress")
     if not (options.decompress or options.bounds):
         modes = "--accuracy, --relative, --rate, --precision, --reversible, --expert and --decompress"
         raise ValueError(f"one of the modes {modes} is required")
-    return Request(options.dataset or ["/"], bounds_of(options), options.chunks, options.missing)
+    return Request(options.dataset or ["/"], bounds_of(options), options.chunks, options.read, options.missing)
 
 
-def _jobs(options: argparse.Namespace) -> list[Job]:
-    request, files = _request(options), [options.source, *options.others]
+def _sources_and_folder(options: argparse.Namespace) -> tuple[list[str], str | None]:
+    """The inputs, and the folder that they go to, unless one file goes to another."""
     if options.out_dir is not None:
-        pairs = [(source, os.path.join(options.out_dir, os.path.basename(source))) for source in dict.fromkeys(files)]
-    elif len(files) == 2:
-        pairs = [(files[0], files[1])]
-    elif len(files) == 1 and options.dry_run:
-        pairs = [(files[0], f"{files[0]}'s copy")]
-    else:
+        return [options.source, *options.others], options.out_dir
+    if len(options.others) > 1 or not (options.others or options.dry_run):
         raise ValueError(f"give IN and OUT, or any number of inputs and --out-dir{stray_word_hint(options.words)}")
-
-    sources: dict[str, str] = {}
-    for source, target in pairs:
-        if sources.setdefault(target, source) != source:
-            raise ValueError(f"{sources[target]} and {source} would both be written to {target}")
-    inputs = set(files if options.out_dir is not None else [])
-    shared = [word for word in options.words if word not in inputs]
-
-    def command(source: str) -> list[str] | None:
-        return ["h5zfp", *shared, *([source] if inputs else [])] if options.history else None
-
-    return [Job(*pair, request, options.overwrite, options.dry_run, command(pair[0])) for pair in pairs]
+    if not os.path.isdir(options.source):
+        return [options.source], None
+    return [options.source], options.others[0] if options.others else f"{os.path.realpath(options.source)}'s copy"
 
 
-def _check_names(jobs: list[Job]) -> None:
+def _job(one: Input, request: Request, options: argparse.Namespace, words: list[str], is_resumable: bool) -> Job:
+    command = ["h5zfp", *words] if options.history else None
+    return Job(one.source, one.target, request, options.overwrite, options.dry_run, command, is_resumable, one.folder)
+
+
+def _check_names(jobs: list[Job], request: Request) -> None:
     """A misspelt name would leave its dataset with another's bound, so each must be in one of the inputs at least."""
-    request = jobs[0].request
     absent: dict[str, str] | None = None
-    if request.wanted == ["/"] and all(rule.name is None for rule in [*request.bounds, *request.chunks]):
+    if request.wanted == ["/"] and all(rule.name is None for rule in request.rules):
         return
     for job in jobs:
         # An input that cannot be read is reported in its turn.
@@ -141,44 +143,8 @@ def _check_names(jobs: list[Job]) -> None:
 def _lacking(job: Job, _: Progress) -> dict[str, str]:
     """What the request names and this input lacks, each with a hint."""
     request = job.request
-    with open_tree(job.source) as tree:
+    with open_tree(job.source, with_values=False) as tree:
         names = {f"dataset or group {name!r}": name for name in request.wanted if tree.find(name) is None}
-        rules = (rule for rule in [*request.bounds, *request.chunks] if not is_in(tree, rule))
+        rules = (rule for rule in request.rules if not is_in(tree, rule))
         names |= {f"dataset that matches {rule.text}": rule.name or "" for rule in rules}
         return {what: tree.hint(name) for what, name in names.items()}
-
-
-def _run_many(jobs: list[Job], options: argparse.Namespace) -> int:
-    if not options.dry_run:
-        os.makedirs(options.out_dir, exist_ok=True)
-    reports, sizes = [], [_size_of(job.source) for job in jobs]
-    with progress("repacking", sum(sizes)) as bar:
-        done = 0
-        for job, size in zip(jobs, sizes, strict=True):
-            report: Report = {"input": job.source, "output": job.target, "error": None}
-            try:
-                if is_done(job):
-                    report |= {"result": "skipped", "input_bytes": size, "output_bytes": _size_of(job.target)}
-                else:
-                    report |= {"result": "planned" if job.is_dry_run else "written", **repack_file(job, bar.update)}
-            except FAILURES as error:
-                report |= {"result": "failed", "error": cause_of(error)}
-            with bar.external_write_mode():
-                print_file(report, options)
-            reports.append(report if options.json else {key: report[key] for key in report.keys() - {"datasets"}})
-            done += size
-            bar.update(max(0, done - bar.n))
-
-    good = [report for report in reports if not report["error"]]
-    totals = {key: sum(report[key] for report in good) for key in ("input_bytes", "output_bytes")}
-    if options.json:
-        print_json({"files": reports, **totals})
-    else:
-        counts = collections.Counter(report["result"] for report in reports)
-        outcome = ", ".join(f"{count} {result}" for result, count in counts.items())
-        print(f"Files: {outcome}. In all: {sizes_text(totals, options.dry_run)}")
-    return 0 if len(good) == len(reports) else 2
-
-
-def _size_of(path: str) -> int:
-    return os.path.getsize(path) if os.path.isfile(path) else 0

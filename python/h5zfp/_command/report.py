@@ -5,52 +5,57 @@ import collections
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+from .._advice.bounds import axes_of
 from .._advice.chunk_shapes import shape_text
-from .._advice.policy import without_options
+from .._advice.storage import Storage, without_options
+from .check import Checked
 from .output import number_text, print_table, printable, size_text, some_of
-from .plan import Job, Plan, lies_elsewhere
-from .recode import Checked
-from .tree import Tree
+from .plan import Change, Plan
+from .request import Job
+from .tree import Tree, is_bare_dimension
+from .values import bytes_of, lies_elsewhere
 
 Report = dict[str, Any]
 
+GROWS = "the file would grow"
+
 
 def report_on(
-    job: Job, source: Tree, plan: Plan, sizes: dict[str, int], found: dict[str, Checked], with_trailers: list[str]
+    job: Job, source: Tree, plan: Plan, sizes: dict[str, int], found: dict[str, Checked], with_stand_ins: list[str]
 ) -> Report:
     """`sizes` has what each changed dataset takes, or is expected to."""
-    datasets = [_dataset_report(name, source, plan, sizes.get(name), found.get(name)) for name in source.datasets]
-    notes = []
-    if with_trailers:
-        notes.append(f"some cells of {some_of(with_trailers)} are kept exactly; a stock H5Z-ZFP sees stand-ins there")
-    if plain := [name for name, change in plan.changes.items() if change.lacks_room]:
-        notes.append(f"plain accuracy is used for {some_of(plain)}, whose missing values leave no room for --tight")
-    if not plan.changes:
-        verb = "compress" if job.request.bounds else "decompress"
-        notes.append(f"there is nothing to {verb}, so the file is copied as it is")
-    size = os.path.getsize(job.source)
+    names = [name for name in source.datasets if not (source.is_classic and is_bare_dimension(source[name]))]
+    datasets = [_dataset_report(name, source, plan, sizes.get(name), found.get(name)) for name in names]
+    for one in datasets:
+        one["stand_ins"] = one["name"] in with_stand_ins
+    # A classic file's copy starts out as large as its conversion.
+    size = source.file.id.get_filesize() if source.is_classic and plan.changes else os.path.getsize(job.source)
     return {
         "datasets": datasets,
-        "input_bytes": size,
+        "input_bytes": os.path.getsize(job.source),
         "output_bytes": size + sum(one["output_bytes"] - one["input_bytes"] for one in datasets),
-        "warnings": list(_warnings(job, source, datasets, found)),
-        "notes": notes,
+        "warnings": list(_warnings(job, source, datasets)),
+        "notes": list(_notes(job, plan)),
     }
 
 
 def _dataset_report(name: str, source: Tree, plan: Plan, size: int | None, checked: Checked | None) -> Report:
     dataset, change = source[name], plan.changes.get(name)
     before = 0 if lies_elsewhere(dataset) else dataset.id.get_storage_size()
+    before, chunks = (bytes_of(dataset), None) if source.is_classic else (before, dataset.chunks)
     after = before if size is None else size
-    config = change.compression.get_config() if change and change.compression else {}
+    storage = change.storage if change else None
     return {
         "name": name,
-        "result": "copied" if change is None else "compressed" if change.compression else "decompressed",
+        "result": "copied" if change is None else "compressed" if storage else "decompressed",
         "reason": plan.reasons.get(name),
-        "mode": {key: value for key, value in config.items() if key != "missing"} or None,
-        "chunks": change.chunks if change else dataset.chunks,
+        "mode": _mode_of(change, storage) if change and storage else None,
+        "method": storage.method if storage else None,
+        "slices": _slices_of(storage) if storage else None,
+        "chunks": change.chunks if change else chunks,
         "input_bytes": before,
         "output_bytes": after,
         "ratio": before / after if after else None,
@@ -58,10 +63,40 @@ def _dataset_report(name: str, source: Tree, plan: Plan, size: int | None, check
     }
 
 
-def _warnings(job: Job, source: Tree, datasets: list[Report], found: dict[str, Checked]) -> Iterator[str]:
-    for name, checked in found.items():
-        if count := checked.newly_invalid:
-            yield f"{name}: {count} cells have left its valid range, and some readers will take them as missing"
+def _mode_of(change: Change, storage: Storage) -> dict[str, Any]:
+    """The mode with its largest bound, and those of the user's options that hold."""
+    config = storage.compression.get_config()
+    options = {option: True for option in ("tight", "keep_sign") if change.mode.get(option) and config.get(option)}
+    if storage.bounds is None:
+        return without_options(change.mode) | options
+    return {"accuracy": float(storage.bounds.max())} | options if storage.is_lossy else {"reversible": True}
+
+
+def _slices_of(storage: Storage) -> dict[str, Any] | None:
+    if storage.bounds is None or storage.bounds.size == 1:
+        return None
+    finest, exact = storage.bounds[storage.bounds > 0].min(), (storage.bounds == 0).sum()
+    return {"axes": axes_of(storage.bounds), "count": storage.bounds.size, "finest": float(finest), "exact": int(exact)}
+
+
+def _notes(job: Job, plan: Plan) -> Iterator[str]:
+    for option, is_on, text in [("tight", True, "--tight"), ("quantize", False, "--no-quantize")]:
+        asked = {name: change.storage for name, change in plan.changes.items() if change.mode.get(option) is is_on}
+        if names := [name for name, storage in asked.items() if storage and storage.method == "quantized"]:
+            cause = "would not keep their missing cells, signs or slices in less space"
+            yield f"plain accuracy is used for {some_of(names)}, since {text} {cause}"
+    if GROWS in plan.reasons.values():
+        yield f"{GROWS}, so it is copied as it is"
+    elif not plan.changes:
+        verb = "compress" if job.request.bounds else "decompress"
+        yield f"there is nothing to {verb}, so the file is copied as it is"
+
+
+def stand_ins_note(names: list[str]) -> str:
+    return f"some cells of {some_of(names)} are kept exactly; a stock H5Z-ZFP sees stand-ins there"
+
+
+def _warnings(job: Job, source: Tree, datasets: list[Report]) -> Iterator[str]:
     compressed = [one for one in datasets if one["mode"]]
     for one in compressed:
         if one["output_bytes"] > one["input_bytes"]:
@@ -69,9 +104,16 @@ def _warnings(job: Job, source: Tree, datasets: list[Report], found: dict[str, C
     for rule in job.request.chunks:
         if all(len(one["chunks"]) != len(rule.value) for one in compressed):
             yield f"{rule.text} has the rank of no dataset that is compressed"
-    folders = {os.path.dirname(os.path.realpath(path)) for path in (job.source, job.target)}
-    if len(folders) > 1 and (files := [file for file in source.linked_files() if not os.path.isabs(file)]):
+    if files := [file for file in source.linked_files() if _is_left_behind(file, job)]:
         yield f"the links to {some_of(files)} are relative, so {job.target} needs those files beside it"
+
+
+def _is_left_behind(linked: str, job: Job) -> bool:
+    """A link within a folder that is copied whole leads to the copy of its file."""
+    old, new = (os.path.dirname(os.path.realpath(path)) for path in (job.source, job.target))
+    if os.path.isabs(linked) or old == new:
+        return False
+    return job.folder is None or not Path(os.path.realpath(os.path.join(old, linked))).is_relative_to(job.folder)
 
 
 def print_file(report: Report, options: argparse.Namespace) -> None:
@@ -84,7 +126,9 @@ def print_file(report: Report, options: argparse.Namespace) -> None:
     elif options.json:
         return
     elif report["result"] == "skipped":
-        print(printable(f"{source}: skipped, since {report['output']} exists"), flush=True)
+        print(printable(f"{source}: skipped, since {report['output']} is its copy"), flush=True)
+    elif "datasets" not in report:
+        print(printable(f"{source}: {'copy' if options.dry_run else 'copied'}, since it holds no datasets"), flush=True)
     elif options.dry_run:
         print(printable(f"{source}: {sizes_text(report, True)}"))
         print_datasets(report, True)
@@ -115,16 +159,21 @@ def print_datasets(report: Report, is_dry_run: bool) -> None:
             rows.append([one["name"], f"{'copy' if is_dry_run else 'copied'}: {one['reason']}"])
             continue
         last = size_text(one["output_bytes"]) if is_dry_run else number_text(one["max_error"])
-        mode = _mode_text(one["mode"] or {})
+        mode = _mode_text(one) if one["mode"] else "-"
         result = one["result"].removesuffix("ed") if is_dry_run else one["result"]
         rows.append([one["name"], result, mode, shape_text(one["chunks"]), number_text(one["ratio"]), last])
     print_table(rows)
 
 
-def _mode_text(mode: dict[str, float]) -> str:
+def _mode_text(one: Report) -> str:
+    mode, slices = one["mode"], one["slices"]
     values = without_options(mode)
     if "minbits" in values:
         words = ["expert", *map(str, values.values())]
+    elif slices:
+        finest, coarsest = (0 if slices["exact"] else slices["finest"]), mode["accuracy"]
+        words = [f"accuracy {number_text(finest)} to {number_text(coarsest)} in {slices['count']} slices"]
     else:
         words = [key if value is True else f"{key} {number_text(value)}" for key, value in values.items()]
-    return " ".join([*words, *(option.replace("_", "-") for option in mode if option not in values)]) or "-"
+        words += ["quantized"] * (one["method"] == "quantized")
+    return " ".join([*words, *(option.replace("_", "-") for option in mode if option not in values)])

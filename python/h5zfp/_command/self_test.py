@@ -15,7 +15,9 @@ from .._backend import set_backend, stats
 from .._zfp import Zfp
 from . import h5repack
 from .output import FAILURES, cause_of
-from .plan import make_plan
+from .plan import plan_for
+from .request import Request
+from .rules import Rule
 from .tree import open_tree
 from .verify import verify
 
@@ -74,7 +76,7 @@ def _test_h5repack(program: str) -> None:
         with h5py.File(plain, "w") as file:
             file["field"] = _field("float32")
         with open_tree(plain) as source:
-            plan = make_plan(source, ["/"], {"accuracy": 1e-3}, None)
+            plan = plan_for(source, Request(["/"], [Rule(None, {"accuracy": 1e-3}, "")]))
             h5repack.repack(program, source, plan, packed)
             with open_tree(packed) as result:
                 verify(source, result, plan)

@@ -3,13 +3,17 @@
 import argparse
 import contextlib
 import difflib
+import functools
 import math
 import os
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import h5py
 
+from .._advice.marks import text_of
+from . import classic
 from .output import naming
 
 Address = tuple[int, int]
@@ -45,6 +49,36 @@ def limit_metadata_cache(file: h5py.File) -> None:
     file.id.set_mdc_config(config)
 
 
+class _Attributes(Mapping[str, Any]):
+    def __init__(self, item: Any) -> None:
+        names: list[bytes] = []
+        h5py.h5a.iterate(item.id, names.append)
+        self._keys = dict.fromkeys(map(text, names))
+        self._read = functools.cache(lambda key: item.attrs[key])
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._keys
+
+    def __getitem__(self, key: str) -> Any:
+        return self._read(key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+
+def attributes_of(item: Any) -> Mapping[str, Any]:
+    """An object's attributes, each read at most once. The rules ask for dozens that are not there."""
+    return _Attributes(item)
+
+
+def is_bare_dimension(dataset: h5py.Dataset) -> bool:
+    """netCDF-4 stores a dimension that has no variable as a dataset with no values."""
+    return text_of(dataset.attrs, "NAME").startswith("This is a netCDF dimension but not a netCDF variable")
+
+
 class Tree:
     """Every link in a file, by creation order where the file keeps that. No soft or external link is followed.
 
@@ -52,11 +86,12 @@ class Tree:
         names: Each object's first name, by its address.
         links: What each link is: its kind, and the first name or the path that it leads to.
         datasets: The first names of the datasets.
+        is_classic: `path` is a classic netCDF file, and `file` is its conversion to netCDF-4.
     """
 
-    def __init__(self, file: h5py.File, path: str) -> None:
+    def __init__(self, file: h5py.File, path: str, is_classic: bool = False) -> None:
         limit_metadata_cache(file)
-        self.file, self.path = file, path
+        self.file, self.path, self.is_classic = file, path, is_classic
         self.names = {address_of(file["/"].id): "/"}
         self.links: dict[str, tuple[str, Any]] = {}
         self.datasets: list[str] = []
@@ -104,6 +139,10 @@ class Tree:
     def first_name(self, item: Any) -> str:
         return self.names[address_of(item.id)]
 
+    def first_name_at(self, path: str) -> str | None:
+        item = self.find(path)
+        return None if item is None else self.first_name(item)
+
     def select(self, wanted: list[str]) -> dict[str, bool]:
         """The datasets that are `wanted`, or lie in a group that is, and whether each was named itself."""
         chosen: dict[str, bool] = {}
@@ -141,23 +180,34 @@ class Tree:
         return f"; did you mean {known[close[0]]!r}?" if close else "; h5zfp info lists them"
 
 
-@contextlib.contextmanager
-def open_tree(path: str, cache_bytes: int | None = None) -> Iterator[Tree]:
+def has_datasets(path: str) -> bool:
+    """Whether it is an HDF5 or a netCDF file. Raises an error unless it is a file that can be read."""
     # HDF5's own text for a file that is absent, forbidden or a folder runs to several lines.
     os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
     if not os.path.isfile(path):
         raise ValueError(f"{path} is not a file")
-    if not h5py.is_hdf5(path):
-        with open(path, "rb") as other:
-            cure = "; convert classic netCDF with nccopy -k nc4" if other.read(3) == b"CDF" else ""
-        raise ValueError(f"{path} is not an HDF5 or netCDF-4 file{cure}")
+    return bool(h5py.is_hdf5(path)) or classic.is_classic(path)
+
+
+@contextlib.contextmanager
+def open_tree(
+    path: str, cache_bytes: int | None = None, *, scratch: str | None = None, with_values: bool = True
+) -> Iterator[Tree]:
+    """A classic netCDF file is converted first, within the folder `scratch`, and perhaps without its values."""
+    if not has_datasets(path):
+        raise ValueError(f"{path} is not an HDF5 or netCDF file")
     with contextlib.ExitStack() as stack:
         with naming(path):
+            opened, is_classic = path, classic.is_classic(path)
+            if is_classic:
+                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="h5zfp-", dir=scratch))
+                opened = os.path.join(folder, "converted.nc")
+                classic.convert(path, opened, with_values)
             try:
-                file = stack.enter_context(h5py.File(path, "r", rdcc_nbytes=cache_bytes))
+                file = stack.enter_context(h5py.File(opened, "r", rdcc_nbytes=cache_bytes))
             except BlockingIOError:
                 raise OSError("another program has it open for writing") from None
-            tree = Tree(file, path)
+            tree = Tree(file, path, is_classic)
         yield tree
 
 

@@ -12,14 +12,17 @@ from .. import read
 from .._access.fills import declared_missing, fill_of
 from .._access.header import named_missing
 from .._access.stored import stored_origins
-from .._advice.slabs import SLAB_BYTES, Slab, joined, slab_at, tiles
+from .._advice.slabs import SLAB_BYTES, Shape, Slab, corners, joined, part_of, slab_at, tiles
 from .._arrays.elements import ELEMENTS
 from .._library import check, ffi, lib
-from .hdf5 import has_pointers
+from .hdf5 import has_pointers, read_rows
 from .output import naming
 from .tree import Tree, address_of
 
 Progress = Callable[[int], Any]
+Trees = tuple[Tree, Tree]
+
+_PIECE_CELLS = 1 << 17
 
 
 def is_numeric(dataset: h5py.Dataset) -> bool:
@@ -34,6 +37,11 @@ def is_plain(dataset: h5py.Dataset) -> bool:
     return is_numeric(dataset) and bool(dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype))
 
 
+def lies_elsewhere(dataset: h5py.Dataset) -> bool:
+    creation = dataset.id.get_create_plist()
+    return bool(creation.get_layout() == h5py.h5d.VIRTUAL or creation.get_external_count())
+
+
 def bytes_of(dataset: h5py.Dataset) -> int:
     return int((dataset.size or 0) * dataset.id.get_type().get_size())
 
@@ -46,14 +54,22 @@ def missing_of(dataset: h5py.Dataset) -> list[Any]:
 
 def slabs(first: h5py.Dataset, second: h5py.Dataset) -> Iterator[Slab]:
     """Covers two datasets of one shape, in whole chunks as far as memory allows."""
-    if not first.size:
-        return
-    shape, most = first.shape, max(1, SLAB_BYTES // max(8, item_bytes(first), item_bytes(second)))
-    chunks = [dataset.chunks or (1,) * len(shape) for dataset in (first, second)]
+    if first.size:
+        most = slab_cells(first, second)
+        chunks = [dataset.chunks or (1,) * first.ndim for dataset in (first, second)]
+        yield from tiles(first.shape, unit_spanning(chunks, first.shape, most), most)
+
+
+def slab_cells(first: h5py.Dataset, second: h5py.Dataset) -> int:
+    return max(1, SLAB_BYTES // max(8, item_bytes(first), item_bytes(second)))
+
+
+def unit_spanning(chunks: list[Shape], shape: Shape, most_cells: int) -> Shape:
+    """The least box that is as large as each of these chunks, as far as memory allows."""
     unit = [min(size, max(lengths)) for size, *lengths in zip(shape, *chunks, strict=True)]
     for axis in range(len(shape)):
-        unit[axis] = max(1, min(unit[axis], unit[axis] * most // math.prod(unit)))
-    yield from tiles(shape, tuple(unit), most)
+        unit[axis] = max(1, min(unit[axis], unit[axis] * most_cells // math.prod(unit)))
+    return tuple(unit)
 
 
 def item_bytes(dataset: h5py.Dataset) -> int:
@@ -81,6 +97,41 @@ def written_slabs(dataset: h5py.Dataset) -> Iterable[Slab]:
     return joined(sparse_slabs(dataset) or [], SLAB_BYTES // item_bytes(dataset)) or slabs(dataset, dataset)
 
 
+def cell_outside(taken: set[Shape], sides: Shape, shape: Shape) -> Slab | None:
+    """The first cell of a box of a grid that is not among those that start at the `taken` corners."""
+    # A vast dataset has a gap among its first few boxes.
+    reach = tuple(min(size, (len(taken) + 1) * side) for size, side in zip(shape, sides, strict=True))
+    gaps = (corner for corner in corners(reach, sides) if corner not in taken)
+    return next((slab_at(corner, (1,) * len(shape), shape) for corner in gaps), None)
+
+
+def have_same_fill(first: h5py.Dataset, second: h5py.Dataset, cell: Slab, trees: Trees) -> bool:
+    """Whether a cell that is unwritten in both reads the same."""
+    datatype = first.id.get_type()
+    if datatype.get_class() == h5py.h5t.STRING and datatype.is_variable_str():
+        # HDF5 cannot give an unwritten string of variable length from a file that is only read.
+        return bool(first.fillvalue == second.fillvalue)
+    if has_pointers(datatype):
+        return are_identical(first, second, [cell], trees, lambda _: None)
+    return have_same_bytes(first.id, second.id, cell)
+
+
+def have_same_bytes(first: Any, second: Any, slab: Slab = ()) -> bool:
+    """Compares a slab of two `DatasetID`s, or all of two `AttrID`s."""
+    with read_rows(first, slab) as old, read_rows(second, slab) as new:
+        return np.array_equal(old, new)
+
+
+def count_beyond(original: NDArray[Any], copy: NDArray[Any], bounds: NDArray[Any]) -> int:
+    """How many cells are further off than their bounds, which broadcast to both arrays."""
+    count = 0
+    for piece in tiles(original.shape, (1,) * original.ndim, _PIECE_CELLS):
+        with np.errstate(all="ignore"):
+            errors = np.abs(np.subtract(copy[piece], original[piece], dtype="f8"))
+        count += int(np.count_nonzero(errors > part_of(bounds, piece)))
+    return count
+
+
 def _read(dataset: h5py.Dataset, slab: Slab) -> Any:
     with naming(dataset.file.filename):
         return read(dataset, slab)
@@ -99,14 +150,6 @@ class Numbers:
     def read(self, slab: Slab) -> list[NDArray[Any]]:
         return [np.ascontiguousarray(_read(dataset, slab), self.dtype) for dataset in self.datasets]
 
-    def measure(self, advance: Progress) -> dict[str, Any]:
-        """The errors of the whole copy."""
-        for slab in slabs(*self.datasets):
-            original, copy = self.read(slab)
-            self.add(original, copy)
-            advance(original.size * self.datasets[0].dtype.itemsize)
-        return self.errors()
-
     def add(self, original: NDArray[Any], copy: NDArray[Any]) -> None:
         """Counts a part of both datasets. This needs neither HDF5 nor Python's lock."""
         arrays = (np.ascontiguousarray(array, self.dtype) for array in (original, copy, self.missing))
@@ -117,7 +160,7 @@ class Numbers:
     def errors(self) -> dict[str, Any]:
         """The errors so far, which are None if no cell has a value on both sides."""
         total = self._total
-        errors = {"max_error": total.largest, "rmse": total.rmse, "bias": total.bias, "psnr": _psnr(total)}
+        errors = {"max_error": total.largest, "rmse": total.rmse, "bias": total.bias}
         return {
             "cells": total.cells,
             **(errors if total.cells else dict.fromkeys(errors)),
@@ -125,15 +168,8 @@ class Numbers:
         }
 
 
-def _psnr(total: Any) -> float | None:
-    half_range = total.most / 2 - total.least / 2
-    if not total.rmse:
-        return math.inf
-    return 20 * (math.log10(half_range) + math.log10(2) - math.log10(total.rmse)) if half_range else None
-
-
 def are_identical(
-    first: h5py.Dataset, second: h5py.Dataset, parts: Iterable[Slab], trees: tuple[Tree, Tree], advance: Progress
+    first: h5py.Dataset, second: h5py.Dataset, parts: Iterable[Slab], trees: Trees, advance: Progress
 ) -> bool:
     """Whether these parts of two datasets of one shape and any type hold the same bits."""
     for slab in parts:
@@ -144,7 +180,7 @@ def are_identical(
     return True
 
 
-def same(first: Any, second: Any, trees: tuple[Tree, Tree]) -> bool:
+def same(first: Any, second: Any, trees: Trees) -> bool:
     """Compares what h5py has read from two files: numbers by their bits, and references by where they lead."""
     if isinstance(first, h5py.Reference) and isinstance(second, h5py.Reference):
         return _target(first, trees[0]) == _target(second, trees[1])

@@ -1,27 +1,38 @@
 """Checks that a repacked file, closed and opened again, holds all that its source does."""
 
-import itertools
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import h5py
-import numpy as np
 
 from .._access.header import filters_of, mode_of
 from .._access.stored import stored_chunks, stored_origins
-from .._advice.slabs import Slab, corners, shape_of, slab_at, values_in
-from .._zfp import FILTER_ID
+from .._advice.slabs import Slab, chunks_meeting, shape_of, values_in
+from .check import Check, Checked, digest_of
 from .container import user_block
-from .filters import pipeline_of
-from .hdf5 import attribute_names, has_pointers, keeps_attribute_order, read_rows
+from .filters import filters_for, pipeline_of
+from .hdf5 import attribute_names, has_pointers, keeps_attribute_order
+from .notes import is_as_noted, keys_with
 from .output import naming
-from .plan import Change, Plan, chunks_meeting, lies_elsewhere
-from .recode import Check, Checked, digest_of, slabs_to_write
-from .tree import Tree, raw, text
-from .values import Progress, are_identical, bytes_of, chunk_count, is_plain, same, sparse_slabs, written_slabs
-
-Trees = tuple[Tree, Tree]
+from .plan import Change, Note, Plan
+from .recode import slabs_to_write
+from .tree import Tree, text
+from .values import (
+    Progress,
+    Trees,
+    are_identical,
+    bytes_of,
+    cell_outside,
+    chunk_count,
+    have_same_bytes,
+    have_same_fill,
+    is_plain,
+    lies_elsewhere,
+    same,
+    sparse_slabs,
+    written_slabs,
+)
 
 
 def verify(
@@ -58,11 +69,11 @@ def verify(
     return found
 
 
-def _check_attributes(old: Any, new: Any, notes: dict[bytes, bytes], trees: Trees) -> None:
-    expected, arrived = list(dict.fromkeys([*attribute_names(old.id), *notes])), attribute_names(new.id)
+def _check_attributes(old: Any, new: Any, notes: dict[bytes, Note], trees: Trees) -> None:
+    expected, arrived = keys_with(old, notes), attribute_names(new.id)
     for key in expected:
         if key in notes:
-            is_right = key in new.attrs and raw(text(new.attrs[key])) == notes[key]
+            is_right = is_as_noted(new, key, notes[key])
         else:
             is_right = h5py.h5a.exists(new.id, key) and _is_same_attribute(old, new, key, trees)
         if not is_right:
@@ -75,12 +86,9 @@ def _is_same_attribute(old: Any, new: Any, key: bytes, trees: Trees) -> bool:
     first, second = h5py.h5a.open(old.id, key), h5py.h5a.open(new.id, key)
     if not first.get_type().equal(second.get_type()) or first.shape != second.shape:
         return False
-    return same(old.attrs[key], new.attrs[key], trees) if has_pointers(first.get_type()) else _same_rows(first, second)
-
-
-def _same_rows(first: Any, second: Any, slab: Slab = ()) -> bool:
-    with read_rows(first, slab) as old, read_rows(second, slab) as new:
-        return np.array_equal(old, new)
+    if has_pointers(first.get_type()):
+        return same(old.attrs[key], new.attrs[key], trees)
+    return have_same_bytes(first, second)
 
 
 def _check_storage(old: h5py.Dataset, new: h5py.Dataset, change: Change | None) -> None:
@@ -94,9 +102,9 @@ def _check_storage(old: h5py.Dataset, new: h5py.Dataset, change: Change | None) 
         if (old.chunks, pipeline_of(old.id)) != (new.chunks, pipeline_of(new.id)):
             raise ValueError("its chunks or its filters have changed")
         return
-    expected = [FILTER_ID] * bool(change.compression) + [h5py.h5z.FILTER_FLETCHER32] * change.has_checksum
-    if list(filters_of(new)) != expected or new.chunks != change.chunks or (change.compression and not mode_of(new)[0]):
-        raise ValueError(f"it was not {'compressed' if change.compression else 'decompressed'}")
+    has_filters = list(filters_of(new)) == filters_for(old, is_compressed=bool(change.storage))
+    if not has_filters or new.chunks != change.chunks or (change.storage and not mode_of(new)[0]):
+        raise ValueError(f"it was not {'compressed' if change.storage else 'decompressed'}")
 
 
 def _places_of(dataset: h5py.Dataset) -> list[Any]:
@@ -129,52 +137,41 @@ def _check_values(
 ) -> Checked:
     if lies_elsewhere(old) or not old.size:
         return checked or Checked(0.0)
-    _check_unwritten(old, new, trees)
+    is_all_written = _check_chunk_count(old, new)
     if checked:
         if digest_of(stored_chunks(new)) != checked.digest:
             raise ValueError("its chunks are not the ones that were checked")
-        return checked
-    if change and change.compression:
-        check = Check(old, new, change)
+    elif change and change.storage:
+        check = Check(old, new, change.storage)
         for slab in slabs_to_write(old, change.chunks):
-            check.add(values_in(old, slab), values_in(new, slab))
-        return check.result()
-    stored_share = old.id.get_storage_size() / bytes_of(old)
-    if not _are_same(old, new, written_slabs(old), trees, lambda size: advance(int(size * stored_share))):
-        raise ValueError("its values have changed")
-    return Checked(0.0)
+            check.add(slab, values_in(old, slab), values_in(new, slab))
+        checked = check.result()
+    else:
+        stored_share = old.id.get_storage_size() / bytes_of(old)
+        if not _are_same(old, new, written_slabs(old), trees, lambda size: advance(int(size * stored_share))):
+            raise ValueError("its values have changed")
+    # This comes last, since HDF5 may list an unwritten chunk as stored once it has been read.
+    if not is_all_written:
+        _check_fill(old, new, trees)
+    return checked or Checked(0.0)
 
 
-def _check_unwritten(old: h5py.Dataset, new: h5py.Dataset, trees: Trees) -> None:
-    """The copy has the chunks that it should and no others, and an unwritten cell reads as it did."""
+def _check_chunk_count(old: h5py.Dataset, new: h5py.Dataset) -> bool:
+    """The copy has the chunks that it should and no others. Says whether that is all of them."""
     written = sparse_slabs(old) if old.id.get_storage_size() else []
     if new.chunks:
         expected = chunk_count(new) if written is None else len(chunks_meeting(written, new.chunks, new.shape))
         if new.id.get_num_chunks() != expected:
             raise ValueError(f"it has {new.id.get_num_chunks()} chunks, and should have {expected}")
-    if written is None or old.id.get_create_plist().fill_value_defined() == h5py.h5d.FILL_VALUE_UNDEFINED:
+    return written is None
+
+
+def _check_fill(old: h5py.Dataset, new: h5py.Dataset, trees: Trees) -> None:
+    if old.id.get_create_plist().fill_value_defined() == h5py.h5d.FILL_VALUE_UNDEFINED:
         return
-    datatype = old.id.get_type()
-    for cell in _an_unwritten_cell(new):
-        if datatype.get_class() == h5py.h5t.STRING and datatype.is_variable_str():
-            # HDF5 cannot give an unwritten string of variable length from a file that is only read.
-            is_same = old.fillvalue == new.fillvalue
-        elif has_pointers(datatype):
-            is_same = are_identical(old, new, [cell], trees, lambda _: None)
-        else:
-            is_same = _same_rows(old.id, new.id, cell)
-        if not is_same:
-            raise ValueError("its fill value has changed")
-
-
-def _an_unwritten_cell(dataset: h5py.Dataset) -> list[Slab]:
-    """One cell or none, of a dataset whose source was not all written."""
-    taken = set(stored_origins(dataset) if dataset.chunks else [])
-    sides = dataset.chunks or dataset.shape
-    # A vast dataset has a gap among its first few chunks.
-    reach = tuple(min(size, (len(taken) + 1) * side) for size, side in zip(dataset.shape, sides, strict=True))
-    gaps = (corner for corner in corners(reach, sides) if corner not in taken)
-    return [slab_at(corner, (1,) * dataset.ndim, dataset.shape) for corner in itertools.islice(gaps, 1)]
+    cell = cell_outside(set(stored_origins(new) if new.chunks else []), new.chunks or new.shape, new.shape)
+    if cell is not None and not have_same_fill(old, new, cell, trees):
+        raise ValueError("its fill value has changed")
 
 
 def _are_same(old: h5py.Dataset, new: h5py.Dataset, slabs: Iterable[Slab], trees: Trees, advance: Progress) -> bool:
@@ -182,7 +179,7 @@ def _are_same(old: h5py.Dataset, new: h5py.Dataset, slabs: Iterable[Slab], trees
     if is_plain(old) or has_pointers(old.id.get_type()):
         return are_identical(old, new, slabs, trees, advance)
     for slab in slabs:
-        if not _same_rows(old.id, new.id, slab):
+        if not have_same_bytes(old.id, new.id, slab):
             return False
         advance(math.prod(shape_of(slab)) * old.id.get_type().get_size())
     return True
