@@ -91,7 +91,9 @@ def test_a_folder_keeps_its_tree():
         assert 0 < files.largest_error(files.read(f"packed/{name}"), values) <= 1
     assert files.same_bits(files.read("packed/run2/out.h5", "earlier"), files.read("packed/run 1/out.h5"))
 
-    command("repack", "archive/run 1", "archive/run2", "--out-dir=both", "--accuracy=1")
+    command("repack", "archive/run 1", "archive/run2", "--out-dir=both", "--accuracy=1", "--history")
+    with h5py.File("both/run2/out.h5") as file:
+        assert file.attrs["history"].endswith(b"h5zfp repack archive/run2 --out-dir=both --accuracy=1 --history")
     assert sorted(map(str, Path("both").rglob("*.h5"))) == ["both/run 1/out.h5", "both/run2/out.h5"]
 
 

@@ -105,6 +105,16 @@ def test_a_mode_with_no_bound_keeps_zeros_and_the_valid_range(path, other):
     assert modes(path) == {"v": {"rate": 6}}
 
 
+def test_tight_gives_way_only_where_it_would_cross_a_limit(path, other):
+    ice = np.clip(FIELD / 50, 0, 1)
+    with h5py.File(write(other, dict.fromkeys(["ice", "rain"], ice)), "r+") as file:
+        file["ice"].attrs["valid_range"], file["rain"].attrs["valid_min"] = [0, 1], 0
+    found = report("repack", other, path, "--accuracy=0.01", "--tight")
+    assert [one["method"] for one in found["datasets"].values()] == ["quantized", "tight"]
+    assert "plain accuracy is used for /ice, since --tight" in found["notes"][0]
+    assert (files.read(path, "ice").max(), files.read(path, "rain").min()) == (1, 0)
+
+
 def test_stand_ins_are_told_of_once_and_only_if_there_are_any(tmp_path):
     options = ["--out-dir", tmp_path / "out", "--rate=8", "--chunks=8x16x16"]
     padded = write(tmp_path / "padded.h5", {"v": FIELD}, fillvalue=-999)

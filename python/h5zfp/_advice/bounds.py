@@ -75,7 +75,7 @@ def has_one_sign(survey: Survey, slices: Ranges) -> Mask:
     """Whether the user sees no negative value in each slice, or no positive one."""
     meaning = survey.meaning
     ends = meaning.unpacked(slices.least), meaning.unpacked(slices.most)
-    slack = _TRACE * (abs(meaning.scale) * slices.spans + abs(meaning.offset))
+    slack = _TRACE * abs(meaning.scale) * slices.spans + _TRACE * abs(meaning.offset)
     is_one_sided: Mask = (np.minimum(*ends) >= -slack) | (np.maximum(*ends) <= slack)
     return is_one_sided
 

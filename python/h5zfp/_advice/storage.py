@@ -80,8 +80,9 @@ def within_bounds(variable: Variable, mode: Mode, bounds: Floats, layout: Layout
     wants_transform = bool(mode.get("tight")) or mode.get("quantize") is False
     transform = None if mode.get("quantize") else _transform(variable, mode, witnesses, wants_transform)
     ways = [transform] if transform else []
-    # Where the bound varies, the transform takes the finest, and may be far larger than whoever asked for it hopes.
-    if not (transform and wants_transform and (bounds.size == 1 or not mode.get("tight"))):
+    # Whoever asks for tight wants the least space, which the finest of several bounds may not give.
+    is_settled = transform and wants_transform and not (mode.get("tight") and bounds.size > 1)
+    if not is_settled:
         ways.insert(0, _rounding(variable, bounds, witnesses, can_round))
     apart = axes_to_keep_apart(unlike_slices(variable.survey))
     return min((_sized(way, variable, layout, apart) for way in ways), key=lambda way: way.expected_bytes)
@@ -95,11 +96,14 @@ def without_bound(variable: Variable, mode: Mode, layout: Layout) -> Storage | s
     meaning = dataclasses.replace(variable.meaning, keeps_sign=keeps_sign)
     filter_keeps_sign = keeps_sign and is_float and not meaning.offset
     compression = _compression(variable, without_options(mode) | {"keep_sign": filter_keeps_sign})
-    if compression:
-        apart = axes_to_keep_apart(unlike_slices(survey))
-        chunks = layout.chunks(variable.sample.under(compression), apart, must_keep_apart=True)
-    if not (compression and has_room(compression, variable.array.dtype, variable.fill, chunks)):
-        return f"this mode has no room for its missing values, {' and '.join(map(str, meaning.missing))}"
+    no_room = f"this mode has no room for its missing values, {' and '.join(map(str, meaning.missing))}"
+    if compression is None:
+        return no_room
+    apart = axes_to_keep_apart(unlike_slices(survey))
+    chunks = layout.chunks(variable.sample.under(compression), apart, must_keep_apart=True)
+    # The room in the header depends on the rank of the chunks.
+    if not has_room(compression, variable.array.dtype, variable.fill, chunks):
+        return no_room
     storage = _sized(Storage(compression, meaning, None), variable, Layout(given=chunks), ())
     if (meaning.valid or keeps_sign != filter_keeps_sign) and _does_harm(variable, storage):
         return "this mode would take cells across zero or a limit of the valid range; an error bound would not"
@@ -129,10 +133,15 @@ class _Witnesses:
         """The values of the slices that must stay exact, if `are_constants_all`."""
         self.are_constants_all = not np.any(exact.spans > 0)
 
-    def are_safe_from(self, error: float) -> bool:
-        """Whether no cell would cross a limit of the valid range, if it moved by so much."""
+    def are_safe_from(self, error: float, keeps_sign: bool) -> bool:
+        """Whether no cell would cross a limit of the valid range if it moved by so much, perhaps stopping at zero."""
+        if not self.meaning.valid:
+            return True
         limits, cells = Meaning(valid=self.meaning.valid), self.of_limits
-        return not (limits.valid and any(limits.harms(cells, cells + move).any() for move in (error, -error)))
+        moved = np.stack([cells + error, cells - error])
+        if keeps_sign:
+            moved[limits.crosses_zero(cells, moved)] = 0
+        return not limits.harms(cells, moved).any()
 
     def survive_the_filter(self, bound: float, dtype: np.dtype[Any]) -> bool:
         """Whether the filter's rounding, with one bound for all, keeps the limits and the constants."""
@@ -170,12 +179,12 @@ def _rounding(variable: Variable, bounds: Floats, witnesses: _Witnesses, can_rou
 
 def _transform(variable: Variable, mode: Mode, witnesses: _Witnesses, is_wanted: bool) -> Storage | None:
     """The transform at the finest bound, if it does no harm. Only if it `is_wanted` may it rest on a trailer."""
-    meaning, bound = witnesses.meaning, witnesses.finest
-    if witnesses.constants.size or not witnesses.are_safe_from(bound) or (meaning.keeps_sign and meaning.offset):
+    bound, keeps_sign = witnesses.finest, bool(mode.get("keep_sign", witnesses.meaning.keeps_sign))
+    meaning = dataclasses.replace(witnesses.meaning, keeps_sign=keeps_sign)
+    if witnesses.constants.size or (keeps_sign and meaning.offset) or not witnesses.are_safe_from(bound, keeps_sign):
         return None
-    if not is_wanted and (meaning.keeps_sign or mode.get("keep_sign") or _needs_trailer(variable, bound)):
+    if not is_wanted and (keeps_sign or _needs_trailer(variable, bound)):
         return None
-    meaning = dataclasses.replace(meaning, keeps_sign=mode.get("keep_sign", meaning.keeps_sign))
     options = {"tight": True} if mode.get("tight") else {"quantize": False}
     compression = _fitting(variable, {"accuracy": bound, "keep_sign": meaning.keeps_sign} | options)
     return compression and Storage(compression, meaning, np.full((1,) * len(variable.array.shape), bound))

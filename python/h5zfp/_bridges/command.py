@@ -17,9 +17,10 @@ Report = dict[str, Any]
 _ERROR_STATUS, _PREFIX = 2, "h5zfp: "
 _FLAGS = ("tight", "decompress", "overwrite", "dry_run", "history")
 _SWITCHES = ("quantize", "keep_sign")
-_BY_NAME = ("accuracy", "tolerance", "relative", "rate", "precision", "reversible", "expert", "chunks", "read")
 _BOUNDS = ("accuracy", "relative", "reversible")
-_REPACK_OPTIONS = (*_FLAGS, *_SWITCHES, *_BOUNDS, "rate", "precision", "expert", "chunks", "read", "dataset", "missing")
+_REPACK_RULES = (*_BOUNDS, "rate", "precision", "expert", "chunks", "read")
+_BY_NAME = (*_REPACK_RULES, "tolerance")
+_REPACK_OPTIONS = (*_FLAGS, *_SWITCHES, *_REPACK_RULES, "dataset", "missing", "out_dir")
 _COMPARE_OPTIONS = (*_BOUNDS, "tolerance", "dataset", "plot")
 
 
@@ -38,16 +39,15 @@ def repack(
     Raises:
         ValueError: The command would fail. If that is for some of many inputs, the error's `report` tells of them all.
     """
-    is_one = isinstance(source, str | bytes | os.PathLike)
-    paths: list[Any] = [source] if isinstance(source, str | bytes | os.PathLike) else list(source)
     if target is not None and out_dir is not None:
         raise ValueError("repack takes a target or an out_dir, and not both")
-    if target is not None and not is_one:
-        target, out_dir = None, target
-    words = [*_words("repack", options, _REPACK_OPTIONS), *_words("repack", {"out_dir": out_dir}, ["out_dir"])]
-    if not is_one and out_dir is None:
-        raise ValueError("repack needs an out_dir for several inputs")
-    return _run("repack", words, paths if target is None else [*paths, target])
+    if isinstance(source, str | bytes | os.PathLike):
+        paths = [source] if target is None else [source, target]
+    else:
+        paths, out_dir = list(source), target if out_dir is None else out_dir
+        if out_dir is None:
+            raise ValueError("repack needs a folder to write several inputs to")
+    return _run("repack", list(_words("repack", options | {"out_dir": out_dir}, _REPACK_OPTIONS)), paths)
 
 
 def compare(original: Path, copy: Path, **options: Any) -> Report:

@@ -43,6 +43,8 @@ def shapes_in(path: str) -> dict[str, Shape]:
 
 def convert(path: str, target: str, with_values: bool) -> None:
     """Writes a netCDF-4 file with the same dimensions, attributes and values, and checks the values."""
+    # Whole chunks are written and read, and each variable's cache would stay full.
+    _netcdf().set_chunk_cache(0)
     with _opened(path, "r") as old:
         _check_length(path)
         with _opened(target, "w") as new:
@@ -102,8 +104,6 @@ def _define(old: Any, new: Any) -> None:
             has_records = any(dimension.isunlimited() for dimension in variable.get_dims())
             chunks = _chunks_for(variable.shape, variable.dtype.itemsize) if has_records else None
             copy = new.createVariable(name, variable.dtype, variable.dimensions, chunksizes=chunks)
-            if chunks:
-                copy.set_var_chunk_cache(0)
             _copy_attributes(variable, copy, variable._varid, copy._varid)
 
 

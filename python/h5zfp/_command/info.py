@@ -74,8 +74,8 @@ def _lines(report: dict[str, Any]) -> list[tuple[str, str]]:
     values = f"{report['dtype']}, {'empty' if shape is None else shape_text(shape) or 'scalar'}"
     lines = [("values", f"{values}, in chunks of {shape_text(chunks)}" if chunks else values)]
     if mode:
-        # The file does not say how often a block was written.
-        lines.append(("zfp", in_words(report["parameters"])))
+        # The file does not say whether the values were rounded first.
+        lines.append(("zfp", in_words(report["parameters"]) + " of what it was given" * (mode == "reversible")))
     elif "zfp" in report["filters"]:
         lines.append(("zfp", "not applied, since it cannot take this type or these chunks"))
     if report["filters"] != ["zfp"]:

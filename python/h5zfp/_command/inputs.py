@@ -14,6 +14,8 @@ DRAFT_PREFIX = ".h5zfp-"
 class Input:
     source: str
     target: str
+    given: str
+    """The file or folder on the command line that it comes from."""
     folder: str | None = None
     """The real path of the folder that it was found in, if it was not named itself."""
 
@@ -29,11 +31,13 @@ class Inputs:
 
 def inputs_for(sources: list[str], out_dir: str) -> Inputs:
     """A lone folder's contents go straight into `out_dir`. Among several inputs, a folder keeps its name."""
+    if os.path.exists(out_dir) and not os.path.isdir(out_dir):
+        raise ValueError(f"{out_dir} is a file, and the copies need a folder")
     inputs, sources = Inputs(folders={out_dir: 0o777}), list(dict.fromkeys(sources))
     for source in sources:
         target = os.path.join(out_dir, os.path.basename(os.path.abspath(source)))
         if not os.path.isdir(source):
-            inputs.files.append(Input(source, target))
+            inputs.files.append(Input(source, target, source))
         elif os.path.realpath(source) != os.path.realpath(out_dir):
             _add_folder(inputs, source, target if len(sources) > 1 else out_dir, os.path.realpath(out_dir))
         elif len(sources) == 1:
@@ -59,7 +63,7 @@ def _add_folder(inputs: Inputs, folder: str, target: str, out_dir: str) -> None:
             elif os.path.islink(source) and not os.path.isfile(real):
                 inputs.links[os.path.join(place, name)] = real
             elif not os.path.isdir(source):
-                inputs.files.append(Input(source, os.path.join(place, name), root))
+                inputs.files.append(Input(source, os.path.join(place, name), folder, root))
 
 
 def _raise(error: OSError) -> NoReturn:

@@ -76,13 +76,12 @@ def run(options: argparse.Namespace) -> int:
     sources, out_dir = _sources_and_folder(options)
     if out_dir is not None:
         inputs = inputs_for(sources, out_dir)
-        shared = [word for word in options.words if word not in sources]
-        jobs = [_job(one, request, options, [*shared, one.source], is_resumable=True) for one in inputs.files]
+        jobs = [_job(one, request, options, sources, is_resumable=True) for one in inputs.files]
         _check_names(jobs, request)
         return run_many(jobs, inputs, options)
 
     target = options.others[0] if options.others else f"{options.source}'s copy"
-    job = _job(Input(options.source, target), request, options, options.words, is_resumable=False)
+    job = _job(Input(options.source, target, options.source), request, options, sources, is_resumable=False)
     _check_names([job], request)
     with progress("repacking", os.path.getsize(job.source)) as bar:
         report = repack_file(job, bar.update)
@@ -119,8 +118,11 @@ def _sources_and_folder(options: argparse.Namespace) -> tuple[list[str], str | N
     return [options.source], options.others[0] if options.others else f"{os.path.realpath(options.source)}'s copy"
 
 
-def _job(one: Input, request: Request, options: argparse.Namespace, words: list[str], is_resumable: bool) -> Job:
-    command = ["h5zfp", *words] if options.history else None
+def _job(one: Input, request: Request, options: argparse.Namespace, sources: list[str], is_resumable: bool) -> Job:
+    command = None
+    if options.history:
+        others = set(sources) - {one.given}
+        command = ["h5zfp", *(word for word in options.words if word not in others)]
     return Job(one.source, one.target, request, options.overwrite, options.dry_run, command, is_resumable, one.folder)
 
 

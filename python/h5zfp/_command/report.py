@@ -27,7 +27,7 @@ def report_on(
     job: Job, source: Tree, plan: Plan, sizes: dict[str, int], found: dict[str, Checked], with_stand_ins: list[str]
 ) -> Report:
     """`sizes` has what each changed dataset takes, or is expected to."""
-    names = [name for name in source.datasets if not (source.is_classic and is_bare_dimension(source[name]))]
+    names = [name for name in source.datasets if name in plan.changes or not is_bare_dimension(source[name])]
     datasets = [_dataset_report(name, source, plan, sizes.get(name), found.get(name)) for name in names]
     for one in datasets:
         one["stand_ins"] = one["name"] in with_stand_ins
