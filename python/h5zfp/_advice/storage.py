@@ -7,6 +7,7 @@ those lines. In the modes that have no bound, only a trial of the whole variable
 """
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,6 +28,8 @@ Mode = Mapping[str, Any]
 """`Zfp`'s arguments but for `missing`, or `relative`, which is `accuracy` as a share of the range."""
 
 _LOSSLESS = Zfp(reversible=True)
+# A file's many datasets then share a few of these.
+_shared_zfp = functools.lru_cache(64, typed=True)(Zfp)
 # The transform can miss a tolerance that is finer than so many of the floats' own steps. It then needs a trailer.
 _LEAST_FLOAT_STEPS = 16
 # After so many halvings, a grid is finer than any float near the bound.
@@ -206,7 +209,7 @@ def _needs_trailer(variable: Variable, bound: float) -> bool:
 def _compression(variable: Variable, mode: Mode) -> Zfp | None:
     """The filter learns the fill value from HDF5, and takes one more missing value. None if there are others still."""
     others = [value for value in variable.meaning.missing if value not in variable.fill]
-    return Zfp(**mode, missing=others[0] if others else None) if len(others) < 2 else None
+    return _shared_zfp(**mode, missing=others[0] if others else None) if len(others) < 2 else None
 
 
 def _fitting(variable: Variable, mode: Mode) -> Zfp | None:

@@ -5,8 +5,8 @@ asked for the input's datasets, and of the copy itself, and then a mark.
 """
 
 import filecmp
-import hashlib
 import os
+from collections.abc import Iterable
 
 from .request import Job, Request, wishes_for
 from .tree import Tree, has_datasets, open_tree
@@ -51,13 +51,20 @@ def _digest_of_request(source: Tree, request: Request) -> bytes:
         (name, sorted((wish.mode or {}).items()), int(wish.scope), wish.chunks, wish.read, wish.missing)
         for name, wish in wishes_for(source, request).items()
     ]
-    return hashlib.sha256(ascii([bool(request.bounds), wishes]).encode()).digest()
+    return _digest_of([ascii([bool(request.bounds), wishes]).encode()])
 
 
 def _digest_of_file(path: str, length: int | None = None) -> bytes:
-    digest = hashlib.sha256()
     length = os.path.getsize(path) if length is None else length
     with open(path, "rb") as file:
-        for start in range(0, length, _READ_BYTES):
-            digest.update(file.read(min(_READ_BYTES, length - start)))
+        return _digest_of(file.read(min(_READ_BYTES, length - start)) for start in range(0, length, _READ_BYTES))
+
+
+def _digest_of(pieces: Iterable[bytes]) -> bytes:
+    # This loads OpenSSL, which costs 4 MiB that a single file's run has no need to spend.
+    import hashlib
+
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
     return digest.digest()
