@@ -13,6 +13,7 @@ from h5tests.support import files, stock
 from .tools import report
 
 netCDF4 = pytest.importorskip("netCDF4")
+pytestmark = pytest.mark.usefixtures("zfp_in_netcdf4")
 
 VARIABLES = 40
 MODES = [
@@ -122,7 +123,6 @@ def write_cases(path, seed, file_format="NETCDF4"):
 
 
 def as_netcdf4_sees(path):
-    h5zfp.register()
     with netCDF4.Dataset(path) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return {name: np.ma.masked_invalid(variable[...]) for name, variable in file.variables.items()}

@@ -73,7 +73,7 @@ def test_a_file_that_would_grow_is_copied(path, other):
     assert path.read_bytes() == other.read_bytes()
 
 
-def test_a_fill_value_of_another_type(path, other):
+def test_a_fill_value_of_another_type(path, other, zfp_in_netcdf4):
     text = write_classic(other).read_bytes()
     as_float, as_integer = (b"_FillValue\0\0" + np.array([kind, 1], ">i4").tobytes() for kind in (5, 4))
     other.write_bytes(
