@@ -35,7 +35,6 @@ add_dependencies(h5zzfp core)
 # The H5Dread and H5Dwrite for LD_PRELOAD. They find the plugin in their own folder.
 add_library(h5zfp_run SHARED src/capi/preload/preload.c)
 target_link_libraries(h5zfp_run PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(h5zfp_run PROPERTIES INSTALL_RPATH "$ORIGIN")
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(h5z_zfp-config-version.cmake COMPATIBILITY SameMajorVersion)

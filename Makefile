@@ -3,6 +3,7 @@
 # make lint       run every linter; this and `quick` need no system packages
 # make quick      the codec's and the package's main tests, in under 3 minutes once built
 # make test       set up, then run every linter and test
+# make docs       build the manual as a site, in build/site
 # make wheels     put the source package, and wheels for x86-64 and Arm Linux, in dist; `wheel-x86_64` makes one
 # make bench      time the codec, the filter through h5py, and direct calls; ARGS goes to benches/filter.py
 # make cuzfp      build LLNL's CUDA back end, the peer in benches/gpu.rs
@@ -65,7 +66,7 @@ unexport PYTHONDONTWRITEBYTECODE
 unexport FILE
 export DEMO_FILE := $(value FILE)
 
-.PHONY: build demo test quick lint test-rust test-python test-pip bench cuzfp gpu-pack format setup fake-cuda system-packages clean
+.PHONY: build demo docs test quick lint test-rust test-python test-pip bench cuzfp gpu-pack format setup fake-cuda system-packages clean
 .PHONY: test-portable test-platforms build-platforms test-arm build-arm lint-macos check-macos
 .PHONY: lint-workflows wheels sdist test-wheels
 .NOTPARALLEL:
@@ -86,7 +87,7 @@ demo: build
 # The builds for other platforms take up the time in which a core would be idle.
 test: system-packages
 	CARGO_TERM_QUIET=true nice $(MAKE) --silent build-platforms & \
-	    $(MAKE) setup lint test-rust test-python LINT_FEATURES='--features hdf5'; status=$$?; wait; exit $$status
+	    $(MAKE) setup lint docs test-rust test-python LINT_FEATURES='--features hdf5'; status=$$?; wait; exit $$status
 	$(MAKE) test-platforms
 
 quick: .venv/test.stamp build
@@ -104,6 +105,11 @@ lint: .venv/build.stamp .venv/test.stamp
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(CLIPPY) --workspace --all-targets $(LINT_FEATURES) -- --deny warnings
+
+docs: .venv/docs.stamp
+	rm -rf build/manual && mkdir -p build/manual
+	git ls-files -z | xargs -0 cp --parents --target-directory build/manual
+	$(BIN)/mkdocs build
 
 format: .venv/test.stamp
 	cargo fmt --all
@@ -179,6 +185,8 @@ bench: system-packages build
 	$(BIN)/python benches/direct.py --size 512M
 	$(BIN)/python benches/masks.py
 	$(BIN)/python benches/tight.py
+	$(BIN)/python benches/sources.py
+	$(BIN)/python benches/unchanged.py --size 512M
 
 gpu-pack: system-packages build wheel-x86_64 cuzfp
 	rm -rf build/gpu-pack

@@ -24,7 +24,11 @@ def test_a_sound_installation(tmp_path):
     versions = {one["user"]: one["version"] for one in found["hdf5"]}
     assert (versions["h5py"], versions["h5repack"]) == (h5py.version.hdf5_version, release)
     assert (found["plugin_path"], found["on_plugin_path"], found["shadowed_by"]) == (h5zfp.PLUGIN_PATH, True, [])
-    assert (found["threads"], found["gpu"], found["tests"]) == (3, None, {"cpu": "ok", "h5repack": "ok"})
+    assert (found["threads"], found["gpu"], found["tests"]) == (
+        3,
+        None,
+        dict.fromkeys(["cpu", "run", "h5repack"], "ok"),
+    )
     assert "H5ZFP_BACKEND" in found["no_gpu_reason"]
 
 

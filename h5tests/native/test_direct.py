@@ -8,13 +8,13 @@ import pytest
 import h5zfp
 from h5tests.support import fields, files, stock
 
-from .tools import PROGRAMS, ROOT, STATIC, STRICT_C, STRICT_FORTRAN, build, read_with_stock, run
+from .tools import PROGRAMS, ROOT, STATIC, STRICT_C, STRICT_FORTRAN, build, read_with_stock, run, run_also_preloaded
 
 
 @pytest.mark.parametrize("hdf5", ["-shlib", "-noshlib"])
 def test_c(folder, other, hdf5):
     build(folder, "h5cc", PROGRAMS / "direct.c", "-std=c99", *STRICT_C, *STATIC, hdf5, "-s")
-    assert "GPU" in run("./program", cwd=folder, CUDA_VISIBLE_DEVICES="").stdout
+    assert "GPU" in run_also_preloaded("./program", cwd=folder, CUDA_VISIBLE_DEVICES="").stdout
     values = (np.arange(600) ** 2 % 1009 / 7).reshape(20, 30)
     with stock.registered():
         files.write(other, values, h5zfp.Zfp(accuracy=0.01), (8, 16))
@@ -33,7 +33,7 @@ def test_fortran(folder):
     build(folder, "h5fc", PROGRAMS / "direct.f90", *STRICT_FORTRAN, *STATIC)
     causes = [*["for each axis"] * 3, "elements that count selects", "open dataset", "GPU", "GPU"]
     for cause, said in zip(
-        causes, run("./program", cwd=folder, CUDA_VISIBLE_DEVICES="").stdout.splitlines(), strict=True
+        causes, run_also_preloaded("./program", cwd=folder, CUDA_VISIBLE_DEVICES="").stdout.splitlines(), strict=True
     ):
         assert cause in said
     for name, dtype in [("int32", "i4"), ("int64", "i8"), ("real32", "f4"), ("real64", "f8")]:

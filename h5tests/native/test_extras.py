@@ -5,7 +5,16 @@ import pytest
 
 from h5tests.support import files
 
-from .tools import PROGRAMS, STATIC, STRICT_C, STRICT_FORTRAN, build, read_with_stock, run, workspace
+from .tools import (
+    PROGRAMS,
+    STATIC,
+    STRICT_C,
+    STRICT_FORTRAN,
+    build,
+    read_with_stock,
+    run_also_preloaded,
+    workspace,
+)
 
 CELLS = np.arange(256).reshape(16, 16)
 IS_MISSING = CELLS % 5 == 0
@@ -26,7 +35,7 @@ def assert_missing_kept(path, missing, expected, tolerance):
 
 
 def test_mode_reads_back_as_the_file_keeps_it(built):
-    assert run("./program", "modes", cwd=built).stdout.splitlines() == [
+    assert run_also_preloaded("./program", "modes", cwd=built).stdout.splitlines() == [
         "0 0 0 0 / 0 0 0 0",
         "0 0 0 0 / 0 0 0 0",
         "1 9.5 0 0 / 152 152 64 -1074",
@@ -40,28 +49,31 @@ def test_mode_reads_back_as_the_file_keeps_it(built):
 def test_options_by_call_and_by_words(built):
     tight, plain = "3 0 0 0.3 / 1 16658 64 0", "3 0 0 0.25 / 1 16658 64 -2"
     quantized = "3 0 0 0.25 / 1 16658 64 -1075"
-    assert run("./program", "options", cwd=built).stdout.splitlines() == [tight, plain, quantized, tight]
+    assert run_also_preloaded("./program", "options", cwd=built).stdout.splitlines() == [tight, plain, quantized, tight]
 
 
 def test_named_missing_values(built):
-    run("./program", "missing", cwd=built)
+    run_also_preloaded("./program", "missing", cwd=built)
     assert_missing_kept(built / "float.h5", 1e20, CELLS, 0.05)
     assert_missing_kept(built / "int64.h5", -999999, 1000 + CELLS, 16)
     assert_missing_kept(built / "uint64.h5", 2**64 - 2, 1000 + CELLS, 16)
 
 
 def test_counters_and_a_forced_gpu_that_is_absent(built):
-    assert "the GPU cannot be used" in run("./program", "backends", cwd=built, CUDA_VISIBLE_DEVICES="").stdout
+    assert (
+        "the GPU cannot be used"
+        in run_also_preloaded("./program", "backends", cwd=built, CUDA_VISIBLE_DEVICES="").stdout
+    )
 
 
 def test_refusals_name_their_cause(built):
     """The program checks each status and text. Stripped and static, it can reach the error stack only by the shim."""
-    assert "requires datatype size of 4 or 8" in run("./program", "errors", cwd=built).stderr
+    assert "requires datatype size of 4 or 8" in run_also_preloaded("./program", "errors", cwd=built).stderr
 
 
 def test_fortran(folder):
     build(folder, "h5fc", PROGRAMS / "extras.f90", *STRICT_FORTRAN, *STATIC)
-    assert run("./program", cwd=folder).stdout.splitlines() == [
+    assert run_also_preloaded("./program", cwd=folder).stdout.splitlines() == [
         *["1 16.0 0 0.0 256 256 64 -1074"] * 4,
         "0 0 4 8192 0 0 0 0",
         "backend 7 is not 0 (auto), 1 (cpu) or 2 (gpu)",

@@ -28,6 +28,7 @@ def test_layout(prefix):
         "lib/libh5zzfp.a",
         "lib/libh5zzfp_shim.a",
         "lib/pkgconfig/h5zzfp.pc",
+        "plugin/libh5zfp_run.so",
         "plugin/libh5zzfp.so",
     }
 

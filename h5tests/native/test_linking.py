@@ -9,6 +9,7 @@ from h5tests.support import files, stock
 from h5zfp import Zfp
 
 from .tools import (
+    EXAMPLES,
     HEADERS,
     PLUGIN,
     PROGRAMS,
@@ -21,6 +22,7 @@ from .tools import (
     build,
     needed_libraries,
     run,
+    run_also_preloaded,
 )
 
 CONSTANTS = "32013 1 1 1 1 2 3 4 5 6 6\n"
@@ -64,27 +66,27 @@ def test_linked_and_stripped(folder, references, language, ours, hdf5):
     build(folder, *LANGUAGES[language], *flags)
     needed = " ".join(needed_libraries(folder / "program"))
     assert ("libh5zzfp.so" in needed, "libhdf5" in needed) == (ours == "shared", hdf5 == "shared")
-    assert set(run("./program", cwd=folder).stdout.splitlines(keepends=True)) == {CONSTANTS}
+    assert set(run_also_preloaded("./program", cwd=folder).stdout.splitlines(keepends=True)) == {CONSTANTS}
     assert_like_stock(folder, references)
 
 
 @pytest.mark.parametrize("hdf5", ["-shlib", "-noshlib"])
 def test_c_with_the_plugin_and_no_library(folder, references, hdf5):
     build(folder, *LANGUAGES["c"], *HEADERS, "-DPLUGIN", hdf5)
-    run("./program", cwd=folder, **PLUGIN)
+    run_also_preloaded("./program", cwd=folder, **PLUGIN)
     assert_like_stock(folder, references, ["cdata"])
 
 
 @pytest.mark.parametrize("hdf5", ["-shlib", "-noshlib"])
 def test_fortran_sets_properties_for_the_plugin(folder, references, hdf5):
     build(folder, *LANGUAGES["fortran"], *STATIC, "-DPLUGIN", hdf5)
-    run("./program", cwd=folder, **PLUGIN)
+    run_also_preloaded("./program", cwd=folder, **PLUGIN)
     assert_like_stock(folder, references)
 
 
 def test_initialize_outranks_another_zfp_plugin(folder, references):
     build(folder, *LANGUAGES["c"], *STATIC, "-shlib")
-    run("./program", cwd=folder, HDF5_PLUGIN_PATH=str(stock.LIBRARY.parent))
+    run_also_preloaded("./program", cwd=folder, HDF5_PLUGIN_PATH=str(stock.LIBRARY.parent))
     assert_like_stock(folder, references)
 
 
@@ -106,7 +108,7 @@ def test_shim_under_a_newer_hdf5(folder, references, version):
     shim = sorted((ROOT / "src/capi/shim").glob("*.c"))
     libraries = [f"-L{hdf5}/lib", "-lhdf5", "-Lprefix/plugin", "-lh5zzfp", f"-Wl,-rpath,{hdf5}/lib:prefix/plugin"]
     build(folder, "cc", PROGRAMS / "modes.c", *shim, "-Werror", *HEADERS, f"-I{hdf5}/include", *libraries)
-    run("./program", cwd=folder)
+    run_also_preloaded("./program", cwd=folder)
     assert_like_stock(folder, references)
 
 
@@ -119,3 +121,11 @@ def test_each_header_stands_alone(folder):
     assert len(sources) == 8
     for compiler, standard in [("cc", "gnu89"), ("cc", "c99"), ("c++", "c++98")]:
         run(compiler, f"-std={standard}", "-fsyntax-only", "-Wall", "-Werror", *HEADERS, *hdf5, *sources, cwd=folder)
+
+
+@pytest.mark.parametrize(("example", "compiler"), [("c/wave.c", "h5cc"), ("fortran/wave.f90", "h5fc")])
+def test_the_preloaded_library_can_be_linked_instead(folder, example, compiler):
+    flags = [*HEADERS, "-Lprefix/lib", "-Lprefix/plugin", "-Wl,-rpath,prefix/plugin", "-lh5zzfp_shim", "-lh5zzfp"]
+    build(folder, compiler, EXAMPLES / example, *flags, "-Wl,--no-as-needed", "-lh5zfp_run", "-shlib")
+    assert "of 1 calls of H5Dread went direct" in run("./program", cwd=folder, H5ZFP_LOG="info").stderr
+    assert_ours(folder / "wave.h5", "wave")

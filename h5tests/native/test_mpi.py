@@ -11,14 +11,25 @@ import pytest
 import h5zfp
 from h5tests.support import files, process, stock
 
-from .tools import EXAMPLES, PLUGIN, SHARED, STATIC, assert_wave, build, build_project, run, workspace
+from .tools import (
+    EXAMPLES,
+    PLUGIN,
+    SHARED,
+    STATIC,
+    assert_wave,
+    build,
+    build_project,
+    run,
+    run_also_preloaded,
+    workspace,
+)
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 SHAPE = (128, 128, 128)
 
 
 def launch(folder, program, ranks, **variables):
-    result = run(*MPIRUN, "-n", str(ranks), program, cwd=folder, **variables)
+    result = run_also_preloaded(*MPIRUN, "-n", str(ranks), program, cwd=folder, **variables)
     agreed = [f"rank {rank}: 0 values beyond the tolerance; the same bits as rank 0" for rank in range(ranks)]
     assert sorted(result.stdout.splitlines()) == agreed
     assert_wave(folder / "wave.h5", SHAPE)

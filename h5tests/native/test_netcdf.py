@@ -1,15 +1,16 @@
 """Runs the recipes of docs/netcdf.md, as they are printed there, on a field with a land mask."""
 
 import re
-import sys
 
 import h5py
 import numpy as np
+import pytest
 import xarray as xr
 
-from h5tests.support import process
+import h5zfp
+from h5tests.support import files, process
 
-from .tools import HEADERS, PLUGIN, PROGRAMS, ROOT, build, read_with_stock, run
+from .tools import HEADERS, PLUGIN, PROGRAMS, ROOT, build, read_with_stock, run, run_also_preloaded
 
 Y, X = np.indices((90, 150))
 LAND = (X - 60) ** 2 + (Y - 40) ** 2 < 700
@@ -29,7 +30,7 @@ def write_input(path, **encoding):
 
 def shell(folder, script):
     process.program("nccopy")
-    run("sh", "-e", "-c", script, cwd=folder, **PLUGIN)
+    run_also_preloaded("sh", "-e", "-c", script, cwd=folder, **PLUGIN)
 
 
 def assert_right(path):
@@ -52,7 +53,7 @@ def test_nc_def_var_filter(folder):
     build(
         folder, "cc", PROGRAMS / "land.c", *HEADERS, *run("pkg-config", "--cflags", "--libs", "netcdf").stdout.split()
     )
-    run("./program", cwd=folder, **PLUGIN)
+    run_also_preloaded("./program", cwd=folder, **PLUGIN)
     assert_right(folder / "zfp.nc")
 
 
@@ -75,7 +76,21 @@ def test_nccopy_of_deflated_input(folder):
     assert_right(folder / "zfp.nc")
 
 
-def test_xarray(folder):
-    write_input(folder / "plain.nc", zlib=True)
-    run(sys.executable, "-c", recipe("xarray"), cwd=folder)
-    assert_right(folder / "zfp.nc")
+@pytest.mark.parametrize("fill", [1e20, -999])
+def test_nccopy_quantizes_although_it_hides_the_fill_value(folder, fill):
+    depths = np.where(LAND, fill, SEA / 4 - 1003).astype("f4")
+    depths[~LAND & (depths == fill)] = 0
+    xr.Dataset({"z": (("y", "x"), depths)}).to_netcdf(folder / "plain.nc", encoding={"z": {"_FillValue": fill}})
+    shell(folder, "nccopy -F z,32013,3,0,0.25d plain.nc zfp.nc")
+    found = read_with_stock(folder / "zfp.nc", "z")
+    assert np.array_equal(found == np.float32(fill), LAND)
+    assert 0.2 < np.abs(found - depths).max() <= 0.25
+
+
+@pytest.mark.parametrize("chunks", [(90, 150), (32, 64)], ids=["partial blocks", "partial chunks"])
+def test_copies_of_tight_data_change_only_blocks_that_an_edge_cuts(folder, chunks):
+    files.write(folder / "0.nc", SEA, h5zfp.Zfp(accuracy=0.01, tight=True), chunks)
+    shell(folder, "nccopy 0.nc 1.nc; nccopy 1.nc 2.nc")
+    first, second, third = (files.read(folder / f"{number}.nc") for number in range(3))
+    assert files.same_bits(third[:88, :148], first[:88, :148])
+    assert max(np.abs(second - first).max(), np.abs(third - second).max()) <= 0.01

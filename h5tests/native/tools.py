@@ -31,6 +31,31 @@ def run(name, *arguments, cwd=".", **options):
     return process.run("env", "--chdir", cwd, program, *arguments, **options)
 
 
+def run_also_preloaded(*command, cwd, **options):
+    """`run`, after a run under the preloaded library, which must print the same and store the same chunks."""
+    results = []
+    for more in ({"LD_PRELOAD": cwd / "prefix/plugin/libh5zfp_run.so"}, {}):
+        before = set(cwd.iterdir())
+        done = run(*command, cwd=cwd, **options, **more)
+        written = sorted(path for path in cwd.iterdir() if path.suffix in (".h5", ".nc"))
+        results.append((sorted(done.stdout.splitlines()), list(map(stored_chunks_by_name, written))))
+        assert "LD_PRELOAD" not in done.stderr
+        for path in set(written) - before if more else ():
+            path.unlink()
+    assert results[0] == results[1]
+    return done
+
+
+def stored_chunks_by_name(path):
+    with h5py.File(path) as file:
+        chunked = {name: item.id for name, item in file.items() if item.chunks}
+        return {
+            (name, corner): dataset.read_direct_chunk(corner)
+            for name, dataset in chunked.items()
+            for corner in (dataset.get_chunk_info(at).chunk_offset for at in range(dataset.get_num_chunks()))
+        }
+
+
 def workspace(folder, prefix):
     (folder / "prefix").symlink_to(prefix)
     return folder

@@ -21,7 +21,7 @@ fn main() {
 /// The wheel takes it from `OUT_DIR`.
 fn build_preload() {
     let mut compiler = cc::Build::new().get_compiler().to_command();
-    compiler.args(["-shared", PRELOAD_SOURCE, "-ldl", &format!("-Wl,-soname,{PRELOAD_NAME},-rpath,$ORIGIN"), "-o"]);
+    compiler.args(["-shared", PRELOAD_SOURCE, "-ldl", &format!("-Wl,-soname,{PRELOAD_NAME}"), "-o"]);
     compiler.arg(format!("{}/{PRELOAD_NAME}", var("OUT_DIR").expect("cargo sets it")));
     assert!(compiler.status().is_ok_and(|status| status.success()), "this has failed: {compiler:?}");
 }

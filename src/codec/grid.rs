@@ -59,7 +59,10 @@ impl Grid {
         let off_grid =
             missing.iter().copied().chain(customary_fills(header)).filter(|&cell| grid.nearest(cell) != cell);
         let stays = off_grid.map(|cell| Exception { first: cell, last: cell, becomes: cell });
-        grid.exceptions = stays.chain(missing.iter().flat_map(|&cell| grid.detours(cell, missing))).collect();
+        // A negative customary value may be one that only an attribute declares.
+        let avoided: Vec<u64> =
+            missing.iter().copied().chain(customary_fills(header).filter(|cell| cell & grid.sign() != 0)).collect();
+        grid.exceptions = stays.chain(avoided.iter().flat_map(|&cell| grid.detours(cell, &avoided))).collect();
         let magnitudes = grid.exceptions.iter().map(|exception| exception.first & !grid.sign());
         grid.least_exception = magnitudes.min().unwrap_or(grid.sign());
         Some(grid)

@@ -28,8 +28,8 @@ const KEPT: usize = 7;
 struct Record {
     /// Seconds per byte, the latest last.
     runs: Vec<f64>,
-    /// The sum of that over the other routes' runs since this route's last.
-    idle: f64,
+    /// Seconds per byte spent on other routes since this one last ran. It decides when to try this one again.
+    spent_elsewhere: f64,
     /// It has been the best since its last trial. If it loses now, that may be a passing disturbance.
     has_won: bool,
 }
@@ -96,7 +96,7 @@ impl Costs {
                         None if route == Route::Core => least * threads as f64,
                         None => 0.0,
                     };
-                    route != best && record.idle >= wait * trial_runs(route) as f64
+                    route != best && record.spent_elsewhere >= wait * trial_runs(route) as f64
                 };
                 let Some(&due) = open.iter().find(is_due) else {
                     self.records[best as usize].has_won = true;
@@ -112,7 +112,7 @@ impl Costs {
 
     pub fn record(&mut self, route: Route, seconds_per_byte: f64) {
         for (record, other) in self.records.iter_mut().zip(ROUTES) {
-            record.idle = if other == route { 0.0 } else { record.idle + seconds_per_byte };
+            record.spent_elsewhere = if other == route { 0.0 } else { record.spent_elsewhere + seconds_per_byte };
         }
         let runs = &mut self.records[route as usize].runs;
         runs.drain(..(runs.len() + 1).saturating_sub(KEPT));

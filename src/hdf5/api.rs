@@ -89,6 +89,7 @@ functions! {
     H5Pexist(Hid, *const c_char) -> c_int;
     H5Pfill_value_defined(Hid, *mut c_int) -> c_int;
     H5Pget(Hid, *const c_char, *mut c_void) -> c_int;
+    H5Pget_attr_creation_order(Hid, *mut c_uint) -> c_int;
     H5Pget_chunk(Hid, c_int, *mut u64) -> c_int;
     H5Pget_chunk_cache(Hid, *mut usize, *mut usize, *mut c_void) -> c_int;
     H5Pget_chunk_opts(Hid, *mut c_uint) -> c_int;

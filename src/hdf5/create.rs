@@ -43,7 +43,9 @@ pub fn set_header(api: &Api, list: Hid, datatype: Hid, chunk: Hid) -> Result<()>
     };
 
     let request = api.request(list, &ours.words, rank)?;
-    let header = header_for(&request, cell_type, scalar, shape, api.fill_value(list, datatype)?)?;
+    let fill = api.fill_value(list, datatype)?;
+    let hides_fill = fill.is_none() && api.is_unfilled_netcdf_variable(list)?;
+    let header = header_for(&request, cell_type, scalar, shape, fill, hides_fill)?;
     if !header.is_lossless() && !api.is_standard(datatype, scalar) {
         refuse!("lossy ZFP would misread a type with unused bits or a custom float layout; use a standard type");
     }
@@ -60,10 +62,11 @@ fn header_for(
     scalar: Scalar,
     shape: Shape,
     fill: Option<Vec<u8>>,
+    hides_fill: bool,
 ) -> Result<Header> {
     // A fill value of 0 is also HDF5's default, so it declares nothing.
     let fill = fill.map(|bytes| cell_of(bytes, cell_type)).filter(|&cell| scalar.value(cell) != 0.0);
-    let declares_missing = fill.is_some() || !request.missing.is_empty();
+    let declares_missing = fill.is_some() || hides_fill || !request.missing.is_empty();
     let mut header = header_for_mode(request, scalar, shape, declares_missing)?;
     header.big_endian = cell_type.big_endian;
     if !settings().trailer || header.is_lossless() {

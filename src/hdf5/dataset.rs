@@ -168,14 +168,12 @@ impl<'a> Dataset<'a> {
 
     /// Whether `H5Dread` would leave some cells of its buffer alone: those of unwritten chunks that have no fill value.
     pub fn has_unfilled_chunks(&self) -> Result<bool> {
-        const NEVER: i32 = 1;
         const UNDEFINED: i32 = 0;
-        let (api, mut time, mut status, mut stored) = (self.api, 0, 0, 0);
+        let (api, mut status, mut stored) = (self.api, 0, 0);
         // SAFETY: the pointers are to live integers.
         unsafe {
-            h5call!(api, H5Pget_fill_time(self.list.1, &mut time))?;
             h5call!(api, H5Pfill_value_defined(self.list.1, &mut status))?;
-            if time != NEVER && status != UNDEFINED {
+            if status != UNDEFINED && !api.never_fills(self.list.1)? {
                 return Ok(false);
             }
             let space = Owned(api, h5call!(api, H5Dget_space(self.id))?);

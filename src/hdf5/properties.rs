@@ -154,6 +154,23 @@ impl Api {
         }
     }
 
+    /// Every netCDF variable has a fill value. With filling off, as in nccopy, HDF5 is not told of it.
+    pub(super) fn is_unfilled_netcdf_variable(&self, list: Hid) -> Result<bool> {
+        const TRACKED_AND_INDEXED: u32 = 3;
+        let mut attribute_order = 0;
+        // SAFETY: the pointer is to a live integer.
+        unsafe { h5call!(self, H5Pget_attr_creation_order(list, &mut attribute_order)) }?;
+        Ok(attribute_order == TRACKED_AND_INDEXED && self.never_fills(list)?)
+    }
+
+    pub(super) fn never_fills(&self, list: Hid) -> Result<bool> {
+        const NEVER: i32 = 1;
+        let mut time = 0;
+        // SAFETY: the pointer is to a live integer.
+        unsafe { h5call!(self, H5Pget_fill_time(list, &mut time)) }?;
+        Ok(time == NEVER)
+    }
+
     fn property<T: Pod>(&self, list: Hid, name: &CStr) -> Result<Option<T>> {
         let (mut value, mut size) = (T::zeroed(), 0);
         // SAFETY: the name is terminated, and the value is read only if it has the size of `T`.

@@ -50,7 +50,8 @@ class Appender:
     def append(self, step: Any) -> None:
         """Copies a host or device array of the dataset's shape, less the axis. It may be reused at once.
 
-        The cells that a masked array masks get the dataset's fill value, or NaN if it has none.
+        Floats are rounded to the dataset's type. The cells that a masked array masks get the dataset's fill value, or
+        NaN if it has none.
         """
         self._check_dataset()
         if self._start + self._count == self._most:

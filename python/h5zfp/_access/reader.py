@@ -35,7 +35,9 @@ class Reader:
     """
 
     shape: tuple[int, ...]
+    """That of all its datasets, joined."""
     dtype: np.dtype[Any]
+    """The datasets' type."""
     chunks: tuple[int, ...] | None
     """Those of the first dataset."""
 
@@ -106,7 +108,7 @@ class Reader:
 
     @property
     def is_direct(self) -> bool:
-        """False if it reads through h5py, with that one's lock."""
+        """False if it reads through h5py, with h5py's lock. Its `repr` then says why."""
         return isinstance(self._source, Handle)
 
     @property
@@ -115,15 +117,17 @@ class Reader:
 
     @property
     def ndim(self) -> int:
+        """The count of axes."""
         return len(self.shape)
 
     def read(
         self, selection: Any = ..., *, device: Any = None, dtype: Any = None, out: Any = None, wait: bool = True
     ) -> Any:
-        """Gives `dataset[selection]`, for slices, integers, an Ellipsis and lists, as `h5zfp.read` does.
+        """Gives `dataset[selection]`, for slices, integers, an Ellipsis and lists, as `reader[selection]` does.
+
+        `device`, `dtype` and `out` are as for `h5zfp.read`.
 
         Args:
-            device, dtype, out: As for `h5zfp.read`.
             wait: With False, the read is queued on the current CUDA stream of `out`, and the call returns at once.
                 It needs `keep`, and an `out` on the GPU.
         """
@@ -144,11 +148,12 @@ class Reader:
     ) -> Any:
         """Reads boxes of one shape as one batch, and gives an array with one more axis.
 
+        `device`, `dtype`, `out` and `wait` are as for `read`.
+
         Args:
             starts: Integers on the host, with a row for each box and a column for each axis.
             shape: The size of a box along each axis. A list in the place of a size takes those cells, such as some
                 channels. They count from the box's start.
-            device, dtype, out, wait: As for `read`.
         """
         source = self._source or _closed()
         starts = np.asarray(starts)

@@ -19,17 +19,16 @@ from .stand_ins import has_stand_ins
 def info(dataset: h5py.Dataset) -> dict[str, Any]:
     """Says how a dataset is stored. It reads a lossy one's chunks to find trailers, and decodes samples for advice.
 
-    Returns:
-        A dictionary of plain values:
+    The result is a dictionary of plain values:
 
-        - `name`, `shape`, `dtype` and `chunks`, as h5py has them, and the names of the `filters` in order.
-        - `mode`: `"rate"`, `"precision"`, `"accuracy"`, `"expert"` or `"reversible"`; None without ZFP.
-        - `parameters`: the mode as `Zfp`'s arguments, with `tight`, `quantize` and `keep_sign` if they are on. The file
-          keeps a tolerance rounded down to a power of two, or to five digits if it is tight.
-        - `missing`: the values that the encoder keeps exactly, beside NaN and the infinities.
-        - `bytes` of the values that have been written, `stored_bytes`, and their `ratio`, or None if there are none.
-        - `trailers`: whether any cell has an exact value that only h5zfp reads; None if a later filter hides that.
-        - `advice`: sentences on what the chunk shape wastes.
+    - `name`, `shape`, `dtype` and `chunks`, as h5py has them, and the names of the `filters` in order.
+    - `mode`: `"rate"`, `"precision"`, `"accuracy"`, `"expert"` or `"reversible"`; None without ZFP.
+    - `parameters`: the mode as `Zfp`'s arguments, with `tight`, `quantize` and `keep_sign` if they are on. The file
+      keeps a tolerance rounded down to a power of two, or to five digits if it is tight.
+    - `missing`: the values that the encoder keeps exactly, beside NaN and the infinities.
+    - `bytes` of the values that have been written, `stored_bytes`, and their `ratio`, or None if there are none.
+    - `trailers`: whether any cell has an exact value that only h5zfp reads; None if a later filter hides that.
+    - `advice`: sentences on what the chunk shape wastes.
     """
     if not isinstance(dataset, h5py.Dataset):
         raise TypeError(f"the dataset is a {type(dataset).__name__}, and not an h5py.Dataset")

@@ -29,6 +29,7 @@ class DeviceArray:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each axis."""
         return self._shape
 
     @property

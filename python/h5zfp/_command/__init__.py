@@ -10,13 +10,14 @@ import sys
 from importlib.metadata import version
 from typing import Any, NoReturn
 
-from . import args, compare, doctor, info, plugin_path, repack
+from . import args, compare, doctor, info, launch, plugin_path, repack
 from .command_line import expand_files, for_argparse, stray_word_hint
 from .output import FAILURES, cause_of
 
 _SUBCOMMANDS = {
     "doctor": doctor,
     "plugin-path": plugin_path,
+    "run": launch,
     "info": info,
     "args": args,
     "repack": repack,
@@ -27,6 +28,7 @@ examples:
   h5zfp repack in.h5 out.h5 --accuracy 1e-3
   h5zfp info out.h5
   h5zfp compare in.h5 out.h5 --tolerance 1e-3
+  h5zfp run ./simulation
   h5zfp repack --help
 
 @FILE stands for the arguments in that file.
@@ -58,6 +60,8 @@ def _parser() -> _Parser:
 
 def main() -> int:
     """Runs the command line, and returns the exit status."""
+    if command := launch.command_in(sys.argv[1:]):
+        return launch.become(command)
     # The library would print each failure that we report. It reads its settings at first use.
     os.environ.setdefault("H5ZFP_LOG", "off")
     # These unwind as Ctrl-C does, so that no unfinished file stays behind.

@@ -17,7 +17,7 @@ typedef transfer_function *intercept_function(const void *caller, bool is_write,
 static intercept_function *load_intercept(void) {
   static intercept_function *_Atomic loaded;
   if (!loaded) {
-    void *const library = dlopen("libh5zzfp.so", RTLD_LAZY);
+    void *const library = dlopen("$ORIGIN/libh5zzfp.so", RTLD_LAZY);
     loaded = library ? (intercept_function *)dlsym(library, "h5zfp_intercept") : NULL;
   }
   return loaded;

@@ -47,6 +47,7 @@ static const struct {
     SYMBOL(H5Pexist),
     SYMBOL(H5Pfill_value_defined),
     SYMBOL(H5Pget),
+    SYMBOL(H5Pget_attr_creation_order),
     SYMBOL(H5Pget_chunk),
     SYMBOL(H5Pget_chunk_cache),
     SYMBOL(H5Pget_chunk_opts),

@@ -33,7 +33,8 @@ struct Style<R> {
     curve: R,
     // The roughness of a line `a b c d` is the sum of its squared parts along the orthonormal
     // polynomials, times 1, g, g^2 and g^3. These make its matrix, for the sums `a + d` and `b + c`,
-    // and for the differences `d - a` and `c - b`.
+    // and for the differences `d - a` and `c - b`. In order, they are (1 + g^2) / 4, (1 - g^2) / 4,
+    // (9 g + g^3) / 20, (g + 9 g^3) / 20 and 3 (g - g^3) / 20.
     sum_itself: R,
     sum_across: R,
     outer_itself: R,

@@ -54,7 +54,7 @@ impl Exact {
         let cells = self.header.shape.block_cells();
         let (all, mixed) = (Marks::all(cells), palette.classes());
         let packing = Packing::holding(mixed).expect("a palette leaves at most 16 classes");
-        let mut runs = Runs { bytes: Vec::new(), kinds: mixed + 1, kind: 0, blocks: 0 };
+        let mut runs = RunWriter { bytes: Vec::new(), kinds: mixed + 1, kind: 0, blocks: 0 };
         let mut classes = Classes { words: Vec::new(), bits: packing.bits(), count: 0 };
         // The changes that have been passed, and the class of the last one's value.
         let mut passed = 0;
@@ -95,7 +95,7 @@ impl Exact {
     }
 }
 
-struct Runs {
+struct RunWriter {
     bytes: Vec<u8>,
     kinds: usize,
     /// The run that is still open.
@@ -103,7 +103,7 @@ struct Runs {
     blocks: usize,
 }
 
-impl Runs {
+impl RunWriter {
     #[inline]
     fn add(&mut self, kind: usize) -> Result<()> {
         if kind != self.kind {

@@ -111,14 +111,14 @@ impl Default for Planes {
 }
 
 /// As the `Runs` of one block.
-struct Runs<I: Isa> {
+struct LaneRuns<I: Isa> {
     length: Wide<I>,
     found: Wide<I>,
     /// The coefficients that they pass.
     advance: Wide<I>,
 }
 
-impl<I: Isa> Runs<I> {
+impl<I: Isa> LaneRuns<I> {
     #[inline(always)]
     fn find(code: Wide<I>) -> Self {
         let found = code & !code.running_parity();
@@ -216,7 +216,7 @@ impl<'a, I: Isa> Lanes<'a, I> {
                 Some(_) => self.read(at, verbatim),
                 None => (Wide::splat(self.isa, 0), windows(self.stream, runs_at)),
             };
-            let runs = Runs::find(code);
+            let runs = LaneRuns::find(code);
             at = reading.select(runs_at + 1 + runs.length, at);
             reached = reading.select(verbatim + runs.advance, verbatim);
 
@@ -290,7 +290,7 @@ impl<'a, I: Isa> Lanes<'a, I> {
         let room = (self.end - runs_at).min(LONG_RUNS);
         let code = code.low_bits(room);
         let code = code | (code.count_ones() & 1) << room;
-        let runs = Runs::find(code);
+        let runs = LaneRuns::find(code);
         // `black_box` forces a spill to the stack. Without it LLVM extracts each lane on its own, which is slower.
         let mut bits = runs.found.row();
         black_box(&mut bits).extract(self.isa, black_box(&(runs.found | !code).row()));
