@@ -15,7 +15,7 @@ LAYERS = [
     "metno",
     "access",
     "hdf5",
-    "chunk",
+    "chunk stream",
     "engine",
     "cpu gpu",
     "codec",

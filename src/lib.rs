@@ -21,6 +21,7 @@ mod metno;
 mod platform;
 mod pool;
 mod settings;
+mod stream;
 
 pub use chunk::ChunkCodec;
 pub use engine::{Counts, Stats, stats};
@@ -40,7 +41,7 @@ pub mod internal {
             }
         )*};
     }
-    expose!(access, array, codec, cpu, engine, error, format, gpu, hdf5, platform, pool, settings);
+    expose!(access, array, codec, cpu, engine, error, format, gpu, hdf5, platform, pool, settings, stream);
 }
 
 /// Locks a mutex whose content stays sound if a holder panics.

@@ -20,7 +20,10 @@ from ._arrays.device_array import DeviceArray
 from ._backend import get_backend, set_backend, stats
 from ._bridges.accelerate import accelerate
 from ._bridges.command import compare, repack
+from ._bridges.references import references
+from ._bridges.virtualizarr_parser import VirtualParser
 from ._bridges.xarray_encoding import encoding
+from ._bridges.zarr_stores import to_zarr
 from ._library import DamagedError, GpuError
 from ._plugin import PLUGIN_PATH, register
 from ._zfp import FILTER_ID, Zfp
@@ -33,6 +36,7 @@ __all__ = [
     "DeviceArray",
     "GpuError",
     "Reader",
+    "VirtualParser",
     "Zfp",
     "accelerate",
     "chunks_for",
@@ -42,10 +46,12 @@ __all__ = [
     "info",
     "quantize",
     "read",
+    "references",
     "register",
     "repack",
     "set_backend",
     "stats",
+    "to_zarr",
     "write",
 ]
 

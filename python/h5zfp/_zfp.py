@@ -95,7 +95,7 @@ def _given(**arguments: Any) -> dict[str, Any]:
 
 
 def _cd_values(arguments: dict[str, Any], options: int, missing: Any) -> tuple[int, ...]:
-    mode = _mode(arguments) if arguments else ffi.NULL
+    mode = native_mode(arguments) if arguments else ffi.NULL
     missing_type, missing_bits = 0, ffi.NULL
     if missing is not None:
         value = _widened(missing)
@@ -105,7 +105,7 @@ def _cd_values(arguments: dict[str, Any], options: int, missing: Any) -> tuple[i
     return tuple(packed.words[0 : packed.count])
 
 
-def _mode(arguments: dict[str, Any]) -> Any:
+def native_mode(arguments: dict[str, Any]) -> Any:
     """The `h5zfp_mode *` for one mode's arguments."""
     mode = ffi.new("h5zfp_mode *")
     for name, value in arguments.items():

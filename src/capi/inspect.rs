@@ -1,15 +1,15 @@
 //! What `h5zfp doctor` and `h5zfp info` ask. These serve the Python package, and are in no C header.
 #![allow(non_camel_case_types)]
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{c_char, c_int, c_uint};
 
 use h5zfp::Error;
-use h5zfp::internal::format::{seal, trailer};
+use h5zfp::internal::format::{Header, seal, trailer};
 use h5zfp::internal::gpu::Device;
 use h5zfp::internal::hdf5::Dataset;
 use h5zfp::internal::settings::settings;
 
-use crate::arguments::element_numbered;
+use crate::arguments::{element_numbered, list};
 use crate::binding::h5zfp_hdf5;
 use crate::{required, status_of};
 
@@ -111,6 +111,38 @@ pub unsafe extern "C" fn h5zfp_list_chunks_in(
         // SAFETY: the caller vouches for the room, and no more is copied.
         unsafe { numbers.as_ptr().copy_from_nonoverlapping(stored.as_ptr(), stored.len().min(room)) };
         *required(count, "count")? = stored.len();
+        Ok(())
+    })
+}
+
+/// Finds whether HDF5 lists a chunked dataset's chunks with their true places in the file, and their true filters.
+#[unsafe(no_mangle)]
+pub extern "C" fn h5zfp_has_true_listing_in(
+    hdf5: Option<&h5zfp_hdf5>,
+    dataset: i64,
+    answer: Option<&mut bool>,
+) -> c_int {
+    status_of(|| {
+        let dataset = Dataset::open(&required(hdf5, "hdf5")?.0, dataset)?;
+        *required(answer, "answer")? = dataset.has_true_addresses()? && dataset.has_direct_chunks()?;
+        Ok(())
+    })
+}
+
+/// Finds whether the filter keeps every bit under these stored parameters.
+///
+/// # Safety
+/// `cd_values` has `cd_nelmts` words.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn h5zfp_is_lossless(
+    cd_nelmts: usize,
+    cd_values: *const c_uint,
+    answer: Option<&mut bool>,
+) -> c_int {
+    status_of(|| {
+        // SAFETY: the caller vouches for the words.
+        let header = Header::parse(unsafe { list(cd_values, cd_nelmts, "cd_values") }?)?;
+        *required(answer, "answer")? = header.is_lossless();
         Ok(())
     })
 }

@@ -14,6 +14,7 @@ mod properties;
 mod quantize;
 mod reader;
 mod status;
+mod stream;
 
 use std::ffi::c_int;
 

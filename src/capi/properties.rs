@@ -27,7 +27,7 @@ pub struct h5zfp_mode {
 }
 
 impl h5zfp_mode {
-    fn requested(&self) -> Result<Mode> {
+    pub(crate) fn requested(&self) -> Result<Mode> {
         let Self { minbits: min_bits, maxbits: max_bits, maxprec: max_prec, minexp: min_exp, .. } = *self;
         Ok(match self.mode {
             1 => Mode::Rate(self.rate),

@@ -46,8 +46,14 @@ fn encode_blocks(
         let blocks = share_of(&(0..header.shape.blocks()), share, shares);
         let mut bits = BitBuffer::default();
         let Some(risks) = risks else {
-            simd::encode(codec, source, blocks.clone(), grid.as_ref(), None, &mut bits)?;
-            return Ok((bits, Exact::new(header, blocks)));
+            let mut exact = Exact::new(header, blocks.clone());
+            for (run, treatment) in earlier.runs(header, values, blocks) {
+                match treatment {
+                    Treatment::Keep { form } => keep(header, &earlier.forms[form], run, &mut bits, &mut exact)?,
+                    Treatment::Encode { .. } => simd::encode(codec, source, run, grid.as_ref(), None, &mut bits)?,
+                }
+            }
+            return Ok((bits, exact));
         };
         let mut guard = Guard::new(header, blocks.clone(), risks);
         for (run, treatment) in earlier.runs(header, values, blocks) {

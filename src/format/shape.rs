@@ -28,6 +28,23 @@ impl Shape {
         Ok(Self { rank, size: std::array::from_fn(|axis| axes.get(axis).copied().unwrap_or(1)) })
     }
 
+    /// As [`Self::new`], for a stream that has no header. Axes may be as long as a header holds in two dimensions.
+    pub fn headerless(axes: &[usize]) -> Result<Self> {
+        const LONGEST: usize = 1 << 24;
+        const MOST_CELLS: usize = 1 << 32;
+        let rank = axes.len();
+        if !(1..=4).contains(&rank) {
+            refuse!("zfp codes chunks of 1 to 4 axes, those of length 1 included, and this one has {rank}");
+        }
+        let cells = axes.iter().fold(1, |cells: usize, &axis| cells.saturating_mul(axis));
+        if !(1..=MOST_CELLS).contains(&cells) || (rank > 1 && axes.iter().any(|&axis| axis > LONGEST)) {
+            refuse!(
+                "a zfp chunk has 1 to 2^32 cells, and at most 2^24 along each of several axes; choose other chunks"
+            );
+        }
+        Ok(Self { rank, size: std::array::from_fn(|axis| axes.get(axis).copied().unwrap_or(1)) })
+    }
+
     /// The shape of an HDF5 chunk: its axes of length 1 do not count.
     pub fn of_chunk(dimensions: &[u64]) -> Result<Self> {
         Self::new(&dimensions.iter().rev().filter(|&&size| size > 1).map(|&size| size as usize).collect::<Vec<_>>())

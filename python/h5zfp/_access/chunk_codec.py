@@ -43,6 +43,16 @@ class ChunkCodec:
                 f"the cd_values are for {self.dtype.name} chunks of shape {self.sides}, not {dtype.name} {shape}"
             )
 
+    def check_lossless(self) -> None:
+        """Zarr pads chunks, encodes them again for each partial write, and hands codecs on to other arrays."""
+        is_lossless = ffi.new("bool *")
+        check(lib.h5zfp_is_lossless(len(self.cd_values), self.cd_values, is_lossless))
+        if not is_lossless[0]:
+            raise ValueError(
+                "the codec h5zfp reads HDF5's chunks, and does not write them in a lossy mode, whose bound it could "
+                "not keep. Use h5zfp.to_zarr, or call xarray's drop_encoding() to save the values exactly"
+            )
+
     def in_stored_order(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         return dtype.newbyteorder(self._order)
 

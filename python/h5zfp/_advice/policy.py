@@ -12,6 +12,7 @@ from .storage import Mode, Storage, lossless, within_bounds, without_bound
 from .variable import Variable
 
 NOT_NUMBERS = "not 32- or 64-bit numbers"
+ALL_MISSING, CONSTANT = "every cell is missing", "constant"
 # A chunk index alone takes about 3 KiB, so a smaller array would hardly shrink.
 _LEAST_BYTES = 8 << 10
 
@@ -85,7 +86,7 @@ def _unsuited(variable: Variable, is_lossy: bool, scope: Scope) -> str | None:
         return "an axis, since it is monotonic"
     whole = variable.survey.whole
     if np.isnan(whole.least).all():
-        return "every cell is missing"
+        return ALL_MISSING
     if not whole.spans.any():
-        return "constant"
+        return CONSTANT
     return "whole numbers" if variable.survey.is_whole_numbers else None

@@ -74,8 +74,7 @@ def _of_variable(variable: Any, bound: dict[str, Any], axis: Any, missing: Any) 
 
 
 def _of_array(array: Any, attributes: Attributes, bound: dict[str, Any], axis: Any, missing: Any) -> Any:
-    is_lazy = hasattr(array, "map_blocks")
-    array = array if is_lazy else np.asanyarray(array)
+    array = array if hasattr(array, "map_blocks") else np.asanyarray(array)
     if array.dtype.kind in "iub":
         return array.copy()
     if array.dtype.kind != "f" or array.dtype.itemsize not in (4, 8):
@@ -84,8 +83,12 @@ def _of_array(array: Any, attributes: Attributes, bound: dict[str, Any], axis: A
         raise ValueError(f"the array has {array.ndim} axes, and so no axis {axis}")
     axis = None if axis is None else axis % array.ndim
     meaning = Meaning.of(attributes, array.dtype, in_type([] if missing is None else missing, array.dtype))
-    bounds = _bounds(array, meaning, bound, axis)
-    if is_lazy:
+    return rounded_array(array, _bounds(array, meaning, bound, axis), meaning)
+
+
+def rounded_array(array: Any, bounds: NDArray[Any], meaning: Meaning) -> Any:
+    """`rounded` for a NumPy array, which may be masked, or for a Dask array, which stays lazy."""
+    if hasattr(array, "map_blocks"):
         round_block = functools.partial(_rounded_block, bounds=bounds, meaning=meaning)
         return array.map_blocks(round_block, dtype=array.dtype, meta=array._meta)
     return _rounded_where_unmasked(array, bounds, meaning)

@@ -72,7 +72,10 @@ def groups_of(ds: "xr.Dataset | xr.DataArray | xr.DataTree") -> dict[str, "xr.Da
 def storages(
     groups: Mapping[str, "xr.Dataset"], arguments: Mapping[str, Any], *, can_round: bool
 ) -> dict[str, dict[Hashable, Storage | str]]:
-    """What `decide` says of each variable's stored form, by group and name, for the arguments of `encoding`."""
+    """What `decide` says of each variable's stored form, by group and name, for the arguments of `encoding`.
+
+    A caller that `can_round` rounds every variable that has a bound, and chooses the chunks itself.
+    """
     request, marks = _Request(arguments, groups), _marks(groups)
     decided: dict[str, dict[Hashable, Storage | str]] = {path: {} for path in groups}
     for path, group in groups.items():
@@ -190,9 +193,11 @@ def _storage(
     if "accuracy" in mode:
         # The bound is in the units that the user sees.
         mode["accuracy"] /= abs(float(variable.encoding.get("scale_factor") or 1))
+    if can_round:
+        mode["quantize"] = True
     # h5netcdf makes this HDF5's fill value.
     fill = [value for value in np.ravel(stored.attributes.get("_FillValue", [])).astype(stored.dtype) if value]
-    unit = common_unit(variable.chunks) if variable.chunks and variable.size else None
+    unit = common_unit(variable.chunks) if variable.chunks and variable.size and not can_round else None
     is_splintered = unit is not None and math.prod(unit) < min(_LEAST_CHUNK_CELLS, variable.size)
     layout = Layout(unit=None if is_splintered else unit)
     storage = decide(Variable(stored, stored.attributes, fill, missing, mark), mode, scope, layout, can_round=can_round)
@@ -203,7 +208,7 @@ def _storage(
     reason = None
     if is_splintered:
         reason = "its Dask chunks are too small or too uneven to be made of whole stored chunks; rechunk it"
-    elif storage.is_lossy and not can_round and (claims := claims_in(variable.attrs)):
+    elif storage.is_lossy and (claims := claims_in(variable.attrs)):
         reason = f"its attribute {claims[0]} would become false; delete that first"
     if reason and scope != Scope.OWN:
         warnings.warn(f"{name!r} is not compressed: {reason}", stacklevel=4)

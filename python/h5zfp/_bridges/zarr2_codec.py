@@ -11,7 +11,7 @@ from .._access.chunk_codec import ChunkCodec
 
 
 class ZfpCodec(Codec):
-    """Codes chunks as HDF5's ZFP filter does, given the `cd_values` that a dataset stores."""
+    """Reads the chunks of HDF5's ZFP filter, given the `cd_values` that a dataset stores. It writes lossless ones."""
 
     codec_id = "h5zfp"
 
@@ -22,6 +22,7 @@ class ZfpCodec(Codec):
 
     def encode(self, buf: Any) -> bytes:
         """Takes a chunk's array, or its values or their bytes in a row."""
+        self._codec.check_lossless()
         values = ensure_ndarray(buf)
         if values.itemsize > 1:
             is_flat = values.ndim == 1 and values.nbytes == self._codec.value_bytes

@@ -1,4 +1,4 @@
-"""The codec `h5zfp` of Zarr's format 3."""
+"""The codecs `h5zfp` and `numcodecs.h5zfp` of Zarr's format 3."""
 
 import asyncio
 from collections.abc import Iterable
@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from zarr.abc.codec import ArrayBytesCodec
+from zarr.abc.codec import ArrayBytesCodec, BytesBytesCodec
 from zarr.core.array_spec import ArraySpec
 from zarr.core.buffer import Buffer, NDBuffer
 
 from .._access.chunk_codec import ChunkCodec
+from . import zarr2_codec
 
 
 @dataclass(frozen=True)
 class ZfpCodec(ArrayBytesCodec):
-    """A serializer that codes chunks as HDF5's ZFP filter does, given the `cd_values` that a dataset stores."""
+    """A serializer that reads the chunks of HDF5's ZFP filter, given their `cd_values`. It writes lossless ones."""
 
     is_fixed_size = False
 
@@ -41,6 +42,7 @@ class ZfpCodec(ArrayBytesCodec):
 
     async def _encode_single(self, chunk_data: NDBuffer, chunk_spec: ArraySpec) -> Buffer:
         codec, dtype = self._codec_for(chunk_spec)
+        codec.check_lossless()
         chunk = await asyncio.to_thread(codec.encode, np.ascontiguousarray(chunk_data.as_numpy_array(), dtype))
         return chunk_spec.prototype.buffer.from_bytes(chunk)
 
@@ -49,3 +51,37 @@ class ZfpCodec(ArrayBytesCodec):
         codec, dtype = ChunkCodec(self.cd_values), chunk_spec.dtype.to_native_dtype()
         codec.check_layout(dtype, chunk_spec.shape)
         return codec, codec.in_stored_order(dtype)
+
+
+@dataclass(frozen=True)
+class ZfpFilter(BytesBytesCodec):
+    """The same from bytes to bytes. VirtualiZarr takes a filter of format 2 for such a codec, and turns it back."""
+
+    is_fixed_size = False
+
+    cd_values: tuple[int, ...]
+
+    def __init__(self, *, cd_values: Iterable[int]) -> None:
+        object.__setattr__(self, "cd_values", ChunkCodec(cd_values).cd_values)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "ZfpFilter":
+        return cls(cd_values=data.get("configuration", {}).get("cd_values"))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": "numcodecs.h5zfp", "configuration": {"cd_values": list(self.cd_values)}}
+
+    def get_config(self) -> dict[str, Any]:
+        """Its configuration in format 2."""
+        return {"id": "h5zfp", "cd_values": list(self.cd_values)}
+
+    def compute_encoded_size(self, input_byte_length: int, chunk_spec: ArraySpec) -> int:
+        raise NotImplementedError("the size of a ZFP chunk depends on its values")
+
+    async def _decode_single(self, chunk_data: Buffer, chunk_spec: ArraySpec) -> Buffer:
+        values = await asyncio.to_thread(zarr2_codec.ZfpCodec(self.cd_values).decode, chunk_data.as_numpy_array())
+        return chunk_spec.prototype.buffer.from_bytes(values)
+
+    async def _encode_single(self, chunk_data: Buffer, chunk_spec: ArraySpec) -> Buffer:
+        chunk = await asyncio.to_thread(zarr2_codec.ZfpCodec(self.cd_values).encode, chunk_data.as_numpy_array())
+        return chunk_spec.prototype.buffer.from_bytes(chunk)

@@ -10,7 +10,7 @@ import sys
 from importlib.metadata import version
 from typing import Any, NoReturn
 
-from . import args, compare, doctor, info, launch, plugin_path, repack
+from . import args, compare, doctor, info, kerchunk, launch, plugin_path, repack
 from .command_line import expand_files, for_argparse, stray_word_hint
 from .output import FAILURES, cause_of
 
@@ -22,6 +22,7 @@ _SUBCOMMANDS = {
     "args": args,
     "repack": repack,
     "compare": compare,
+    "references": kerchunk,
 }
 _EXAMPLES = """\
 examples:
