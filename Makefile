@@ -68,7 +68,7 @@ export DEMO_FILE := $(value FILE)
 
 .PHONY: build demo docs test quick lint test-rust test-python test-pip bench cuzfp gpu-pack format setup fake-cuda system-packages clean
 .PHONY: test-portable test-platforms build-platforms test-arm build-arm lint-macos check-macos
-.PHONY: lint-workflows wheels sdist test-wheels
+.PHONY: lint-workflows wheels sdist test-wheels test-zarrs
 .NOTPARALLEL:
 
 # $(call conda,FOLDER,PACKAGES) makes an environment.
@@ -176,6 +176,10 @@ wheel-%: $(PTXAS) .venv/build.stamp $(CONDA_CROSS)
 test-wheels: .venv/test.stamp .venv/release.stamp build wheels $(CONDA_H5PY) $(CONDA_ARM)
 	$(BIN)/pytest h5tests/platforms/test_wheels.py
 
+test-zarrs: .venv/test.stamp build
+	cargo build --locked --manifest-path tests/zarrs/Cargo.toml --target-dir target/zarrs
+	$(BIN)/pytest h5tests/platforms/test_zarrs.py
+
 test-pip:
 	scripts/test-pip.sh $(PYTHON)
 
@@ -186,6 +190,7 @@ bench: system-packages build
 	$(BIN)/python benches/masks.py
 	$(BIN)/python benches/tight.py
 	$(BIN)/python benches/sources.py
+	$(BIN)/python benches/stores.py --size 512M
 	$(BIN)/python benches/unchanged.py --size 512M
 
 gpu-pack: system-packages build wheel-x86_64 cuzfp

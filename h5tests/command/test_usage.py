@@ -15,7 +15,7 @@ def test_each_subcommand_has_help_with_examples(capsys):
     from h5zfp._command import _parser
 
     names = re.findall(r"^    (\S+)", command().stdout, re.MULTILINE)
-    assert names == ["doctor", "plugin-path", "run", "info", "args", "repack", "compare"]
+    assert names == ["doctor", "plugin-path", "run", "info", "args", "repack", "compare", "references"]
     for name in names:
         with pytest.raises(SystemExit, match="0"):
             _parser().parse_args([name, "--help"])

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from .._access import remote
-from .file_chunks import Array, Place, list_file
+from .file_chunks import Array, Group, Place, list_file
 
 
 def references(
@@ -44,43 +44,42 @@ def references(
         opened = stack.enter_context(remote.opened(source, storage_options)) if is_remote else source
         root = list_file(stack.enter_context(h5py.File(opened, "r")), None, drop_variables)
 
-    target, refs = url or (source if is_remote else os.path.abspath(source)), {}
+    target = url or (source if is_remote else os.path.abspath(source))
+    chunks = {
+        f"{prefix}{name}/{key}": _reference(target, chunk)
+        for prefix, group in root.subtree()
+        for name, array in group.arrays.items()
+        for key, chunk in array.chunks.items()
+    }
+    return {"version": 1, "refs": _documents(root) | chunks}
+
+
+def _documents(root: Group) -> dict[str, Any]:
+    """Zarr's metadata. It is consolidated too, since Zarr 3.1 cannot list the nested groups of references."""
+    import numcodecs
+    import zarr
+
+    store: dict[str, Any] = {}
     for prefix, group in root.subtree():
-        refs |= _group_documents(prefix, group.attributes)
+        made = zarr.create_group(store, path=prefix, zarr_format=2, attributes=group.attributes)
         for name, array in group.arrays.items():
-            refs |= _array_documents(prefix + name, array)
-            refs |= {f"{prefix}{name}/{key}": _reference(target, chunk) for key, chunk in array.chunks.items()}
-    return {"version": 1, "refs": refs}
-
-
-def _group_documents(prefix: str, attributes: dict[str, Any]) -> dict[str, Any]:
-    import zarr
-
-    documents: dict[str, Any] = {}
-    zarr.create_group(documents, zarr_format=2, attributes=attributes)
-    return {prefix + key: document.to_bytes().decode() for key, document in documents.items()}
-
-
-def _array_documents(path: str, array: Array) -> dict[str, Any]:
-    import zarr
-
-    fill, attributes = _fill_value(path, array), array.attributes | {"_ARRAY_DIMENSIONS": list(array.dimensions)}
-    if fill is None and array.missing is not None:
-        attributes["_FillValue"] = array.missing.item()
-    documents: dict[str, Any] = {}
-    zarr.create_array(
-        documents,
-        shape=array.shape,
-        dtype=array.dtype,
-        chunks=array.sides,
-        filters=array.codecs or "auto",
-        compressors=None,
-        fill_value=fill,
-        order="C",
-        zarr_format=2,
-        attributes=attributes,
-    )
-    return {f"{path}/{key}": document.to_bytes().decode() for key, document in documents.items()}
+            fill = _fill_value(prefix + name, array)
+            attributes = array.attributes | {"_ARRAY_DIMENSIONS": list(array.dimensions)}
+            if fill is None and array.missing is not None:
+                attributes["_FillValue"] = array.missing.item()
+            made.create_array(
+                name,
+                shape=array.shape,
+                dtype=array.dtype,
+                chunks=array.sides,
+                filters=list(map(numcodecs.get_codec, array.codecs)) or "auto",
+                compressors=None,
+                fill_value=fill,
+                order="C",
+                attributes=attributes,
+            )
+    zarr.consolidate_metadata(store, zarr_format=2)
+    return {key: document.to_bytes().decode() for key, document in store.items()}
 
 
 def _fill_value(path: str, array: Array) -> Any:

@@ -8,6 +8,8 @@ import h5py
 
 from .file_chunks import Array, Group, Place, list_file
 
+_SCALAR_KEY = "c"
+
 
 @dataclasses.dataclass(frozen=True)
 class VirtualParser:
@@ -46,8 +48,9 @@ def _manifest_array(url: str, name: str, array: Array) -> Any:
     from virtualizarr.parsers.utils import encode_cf_fill_value
 
     missing = {} if array.missing is None else {"_FillValue": encode_cf_fill_value(array.missing, array.dtype)}
+    entries = {key if array.shape else _SCALAR_KEY: _entry(url, chunk) for key, chunk in array.chunks.items()}
     try:
-        manifest = ChunkManifest({key: _entry(url, chunk) for key, chunk in array.chunks.items()}, array.grid)
+        manifest = ChunkManifest(entries, array.grid)
     except ValueError as error:
         if not any(isinstance(chunk, bytes) for chunk in array.chunks.values()):
             raise

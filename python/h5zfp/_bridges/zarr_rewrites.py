@@ -56,8 +56,8 @@ def _check_whole_blocks(values: NDArray[Any], key: Any) -> None:
     is_written[key] = True
     if np.any(_in_each_block(is_written) & _in_each_block(~is_written & (values != 0))):
         raise ValueError(
-            f"this write covers only a part of some of zfp's blocks, which are {_BLOCK_SIDE} cells along each axis of a "
-            "chunk, and a lossy mode would add error to their other cells. Write whole blocks, or use h5zfp.to_zarr"
+            f"this write covers only a part of some of zfp's blocks, which are {_BLOCK_SIDE} cells along each axis, "
+            "and a lossy mode would add error to their other cells. Write whole blocks, or use h5zfp.to_zarr"
         )
 
 
