@@ -31,6 +31,14 @@ from h5tests.support import fields
 OURS, PEER, BLOSC = "h5zfp.to_zarr", "numcodecs.zfpy", "Blosc with zstd"
 
 
+def tiled_without_copies(field: np.ndarray, size: int, accuracy: float) -> np.ndarray:
+    """zstd would find the tiles' repeats, which real data lacks. A faint wave makes each tile round differently."""
+    values = fields.mirror_tiled(field, fields.box(size // field.itemsize, field.ndim))
+    y, x = np.indices(values.shape[1:], sparse=True)
+    values += 2 * accuracy * np.sin(x / 17 + y / 23)
+    return values
+
+
 def write_stores(ds: xr.Dataset, accuracy: float, folder: Path) -> None:
     h5zfp.to_zarr(ds, folder / OURS, accuracy=accuracy)
     chunks = zarr.open_array(folder / OURS / "v").chunks
@@ -70,7 +78,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", "Consolidated metadata")
     name, field = fields.for_benchmark(None)
     accuracy = fields.zfp_arguments(field, "accuracy")["accuracy"]
-    values = fields.mirror_tiled(field, fields.box(options.size // field.itemsize, field.ndim))
+    values = tiled_without_copies(field, options.size, accuracy)
     print(f"{name}, mirror-tiled to {size_text(options.size)}; {ALL_CORES} cores")
 
     ways: dict[str, Callable[[Path], Any]] = {".load()": load, "with Dask": load_with_dask}

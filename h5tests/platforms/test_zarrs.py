@@ -48,6 +48,10 @@ def test_both_ways(tmp_path, layout, mode, dtype):
         zarr.open_array(tmp_path / "theirs")[...], read_by_zarrs(tmp_path / "theirs", tmp_path / "a")
     )
 
+    if mode == "rate" and len(shape) != 3:
+        # zarrs counts 64 cells to a block of any rank, unlike zfp. These limits give the stream of zfp's rate.
+        bits = MODES[mode][0]["rate"] * 4 ** len(shape)
+        mode = {"mode": "expert", "minbits": bits, "maxbits": bits, "maxprec": 64, "minexp": -1074}
     ours = written(tmp_path / "ours", values, mode, **options)
     assert files.same_bits(read_by_zarrs(tmp_path / "ours", tmp_path / "b"), ours[...])
 

@@ -42,7 +42,7 @@ class Pipeline(BatchedCodecPipeline):
     @classmethod
     def from_codecs(cls, codecs: Iterable[Any], *, batch_size: int | None = None) -> Any:
         codecs = tuple(codecs)
-        maker = super() if codecs and isinstance(codecs[0], DecodesStreams) else BatchedCodecPipeline
+        maker: Any = super() if codecs and isinstance(codecs[0], DecodesStreams) else BatchedCodecPipeline
         return maker.from_codecs(codecs, batch_size=batch_size)
 
     async def read(self, batch_info: Iterable[Request], out: NDBuffer, drop_axes: tuple[int, ...] = ()) -> Any:

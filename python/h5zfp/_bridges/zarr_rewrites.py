@@ -15,7 +15,7 @@ from zarr.core.buffer import NDBuffer
 _BLOCK_SIDE = 4
 
 
-def guarded(kind: type[NDBuffer], values: Any, stream: NDArray[np.uint8]) -> NDBuffer:
+def guarded(kind: Any, values: Any, stream: NDArray[np.uint8]) -> NDBuffer:
     """A buffer of this kind, for the values that a stream has decoded to."""
     chunk = _guarded_kind(kind)(values)
     chunk.stream = stream

@@ -93,10 +93,15 @@ def _stored_variables(store: Any, path: str, arguments: Mapping[str, Any]) -> Ma
     adds = arguments.get("append_dim") is not None or arguments.get("region") is not None
     if adds or arguments.get("mode") in _MODES_THAT_KEEP_ARRAYS:
         group = posixpath.join(arguments.get("group") or "", path.lstrip("/")).strip("/")
-        options = {"consolidated": False, "storage_options": arguments.get("storage_options"), "chunks": None}
         with contextlib.suppress(FileNotFoundError):
             stored: xr.Dataset = xr.open_zarr(
-                store, group or None, decode_times=False, decode_timedelta=False, **options
+                store,
+                group or None,
+                chunks=None,
+                consolidated=False,
+                decode_times=False,
+                decode_timedelta=False,
+                storage_options=arguments.get("storage_options"),
             )
             return stored.variables
     return {}
