@@ -100,6 +100,7 @@ test-portable: .venv/test.stamp build
 
 lint: .venv/build.stamp .venv/test.stamp
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check tests/zarrs/src/main.rs
 	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
