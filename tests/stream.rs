@@ -46,7 +46,9 @@ fn streams_and_values_are_zfps() {
                 written += 1;
             }
             Err(error) => {
-                assert!(error.kind() == ErrorKind::Refused && header.tolerance().is_some(), "{header:?}: {error}");
+                // The scale of integers is a power of two, so their least can be this customary fill value.
+                let has_cause = header.tolerance().is_some() || error.to_string().contains("the value -32768,");
+                assert!(error.kind() == ErrorKind::Refused && has_cause, "{header:?}: {error}");
                 refused += 1;
             }
         }
