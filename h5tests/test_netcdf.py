@@ -7,7 +7,7 @@ import pytest
 
 from h5tests.support import fields, files, process, stock
 from h5tests.support.fields import NETCDF_FILL
-from h5zfp import Zfp
+from h5zfp import Zfp, quantize
 
 pytestmark = process.needs("netCDF4")
 
@@ -135,10 +135,10 @@ def test_netcdfs_checksum_is_refused_since_it_comes_first(path):
     assert "fletcher32 before ZFP" in process.python(code, path, status=1).stderr
 
 
-def test_nccopy_compresses(plain, path, other):
+def test_nccopy_quantizes(plain, path, other):
     nccopy("-F", f"v,32013,3,0,{TOLERANCE}d", plain, path)
-    stock.write(other, fields.smooth(SHAPE), Zfp(accuracy=TOLERANCE), CHUNKS)
-    assert (files.header(path), files.stored_chunks(path)) == (files.header(other), files.stored_chunks(other))
+    stock.write(other, quantize(fields.smooth(SHAPE), accuracy=TOLERANCE), Zfp(reversible=True), CHUNKS)
+    assert files.stored_chunks(path) == files.stored_chunks(other)
 
 
 @pytest.mark.parametrize("parameters", ["3,0,0.01d", f"1,0,16.0d,0,0,{NETCDF_FILL}d"], ids=["accuracy", "named"])

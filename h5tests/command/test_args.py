@@ -30,7 +30,7 @@ def write_netcdf(path, variables):
 @pytest.mark.parametrize(
     ("options", "compression"),
     [
-        (["--accuracy", "1e-3"], Zfp(accuracy=1e-3)),
+        (["--accuracy", "1e-3", "--no-quantize"], Zfp(accuracy=1e-3)),
         (["--precision", "14"], Zfp(precision=14)),
         (["--expert", "1", "900", "20", "-9"], Zfp(minbits=1, maxbits=900, maxprec=20, minexp=-9)),
     ],

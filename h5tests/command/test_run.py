@@ -29,7 +29,9 @@ def test_arguments_pass_untouched(tmp_path, start):
 
 def test_the_status_and_signals_are_the_programs():
     command("run", "sh", "-c", "exit 37", status=37)
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
+    # A shell's background jobs inherit that SIGINT is ignored, and so must the program.
+    interrupts = [] if signal.getsignal(signal.SIGINT) == signal.SIG_IGN else [signal.SIGINT]
+    for number in (signal.SIGTERM, signal.SIGPIPE, signal.SIGXFSZ, *interrupts):
         assert not command("run", "sh", "-c", f"kill -{number:d} $$", status=-number).stderr
 
 
