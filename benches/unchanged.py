@@ -105,6 +105,7 @@ def row(title: str, work: Callable[[str, Reference], Result], reference: Referen
         with environment(contender, H5ZFP_BACKEND=backend, **({"H5ZFP_THREADS": "1"} if work is planes else {})):
             results[contender] = in_fresh_process(work, contender, reference)
     cells = {name: f"{speed:.3g} ({speed / results[STOCK][0]:.1f}x)" for name, (speed, _) in results.items()}
+    print(title, *cells.values(), sep="  ", file=sys.stderr)
     return {"": title, **cells, "bits": "same" if all(same for _, same in results.values()) else "DIFFER"}
 
 

@@ -88,6 +88,16 @@ def test_selections(mode, options):
         assert files.same_bits(np.asarray(array[index]), np.asarray(whole[index]))
 
 
+def test_shards_in_another_kind_of_buffer():
+    class Other(zarr.core.buffer.cpu.Buffer):
+        pass
+
+    zarr.registry.register_buffer(Other)
+    array = written({}, VALUES, "reversible", chunks=(8, 12, 16), shards=(16, 24, 32), compressors={"name": "crc32c"})
+    with zarr.config.set({"buffer": zarr.registry.fully_qualified_name(Other)}):
+        assert files.same_bits(array[...], VALUES)
+
+
 def test_unwritten_chunks_are_the_fill_value():
     array, expected = create({}, VALUES, "reversible", chunks=(8, 12, 16), fill_value=7), np.full_like(VALUES, 7)
     array[3:9, 5] = expected[3:9, 5] = VALUES[3:9, 5]

@@ -19,6 +19,7 @@ from zarr.core.buffer import Buffer, NDBuffer, cpu
 from zarr.core.codec_pipeline import BatchedCodecPipeline
 from zarr.core.common import concurrent_map
 from zarr.registry import fully_qualified_name, get_pipeline_class, register_pipeline
+from zarr.storage import StorePath
 
 from .._access.stream_codec import Piece, StreamCodec
 from .._arrays.view import View, view_of
@@ -78,10 +79,11 @@ class Pipeline(BatchedCodecPipeline):
 
     async def _stream(self, getter: Any, spec: ArraySpec) -> NDArray[np.uint8] | None:
         """The decoder takes streams from the host, even for a result on a GPU."""
-        spec = dataclasses.replace(spec, prototype=cpu.buffer_prototype)
-        chunk = await getter.get(spec.prototype)
+        for_host = dataclasses.replace(spec, prototype=cpu.buffer_prototype)
+        # A shard has been read already, and hands out its chunks only in that kind of buffer.
+        chunk = await getter.get(for_host.prototype if isinstance(getter, StorePath) else spec.prototype)
         for codec in reversed(self.bytes_bytes_codecs):
-            [chunk] = await codec.decode([(chunk, spec)])
+            [chunk] = await codec.decode([(chunk, for_host)])
         return None if chunk is None else on_host(chunk)
 
 
