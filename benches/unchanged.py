@@ -109,18 +109,22 @@ def row(title: str, work: Callable[[str, Reference], Result], reference: Referen
     return {"": title, **cells, "bits": "same" if all(same for _, same in results.values()) else "DIFFER"}
 
 
-def repack_row(folder: Path, field: np.ndarray, size: int) -> Row:
+def repack_row(folder: Path, field: np.ndarray, size: int, is_chunked: bool) -> Row:
+    """HDF5 maps h5repack's flat buffer to chunks a cell at a time, even with no filter. So one run is enough."""
     shape, chunks = (fields.box(part // field.itemsize, field.ndim) for part in (size, MIB))
-    source = files.write(folder / "plain.h5", fields.mirror_tiled(field, shape), None, chunks)
+    with h5py.File(folder / "plain.h5", "w") as file:
+        file.create_dataset("v", data=fields.mirror_tiled(field, shape), chunks=chunks if is_chunked else None)
     words = h5zfp.Zfp(**fields.zfp_arguments(field, "accuracy")).filter_options
-    command = ["h5repack", "-f", ",".join(map(str, ["UD=32013", 0, len(words), *words])), source]
+    zfp, layout = ",".join(map(str, ["UD=32013", 0, len(words), *words])), "CHUNK=" + "x".join(map(str, chunks))
+    command = ["h5repack", "-f", zfp, "-l", layout, folder / "plain.h5"]
     cells, copies = {STOCK: ""}, [folder / "first.h5", folder / "second.h5"]
     for contender, copy in zip((PLUGIN, PRELOADED), copies, strict=True):
         with environment(contender, H5ZFP_BACKEND="cpu"):
-            seconds = timed_writes(lambda copy=copy: subprocess.run([*command, copy], check=True), copy, 2)
-        cells[contender] = f"{speed(size, seconds):.3g}"
+            [seconds] = timed_writes(lambda copy=copy: subprocess.run([*command, copy], check=True), copy, 0)
+        cells[contender] = f"{size / 1e9 / seconds:.3g}"
     same = files.whole_chunks(copies[0]) == files.whole_chunks(copies[1])
-    return {"": f"h5repack of {size_text(size)}", **cells, "bits": "same" if same else "DIFFER"}
+    title = f"h5repack of {size_text(size)}, {'chunked' if is_chunked else 'contiguous'}"
+    return {"": title, **cells, "bits": "same" if same else "DIFFER"}
 
 
 def cached_value_seconds(path: Path) -> float:
@@ -156,7 +160,7 @@ def main() -> None:
         reference = Reference.make(pool, folder / "reference.h5", field, "accuracy", options.size, 8 * MIB)
         rows += [row("a plane of 128^3 chunks, one core", planes, reference), cached_value_row(folder)]
         if shutil.which("h5repack"):
-            rows.append(repack_row(folder, field, options.size // 4))
+            rows += [repack_row(folder, field, options.size // 4, is_chunked) for is_chunked in (False, True)]
     show(f"{name}, mirror-tiled to {size_text(options.size)}; {ALL_CORES} cores. GB/s, and times H5Z-ZFP.", rows)
     if any(cells["bits"] == "DIFFER" for cells in rows):
         sys.exit("Some results differ from H5Z-ZFP's")
