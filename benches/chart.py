@@ -27,9 +27,8 @@ PANELS = [
         "Accuracy",
         {
             "H5Z-ZFP": "H5Z-ZFP, read",
-            "h5zfp, unchanged program": "`dataset[...]`",
             "h5zfp.read, into NumPy": "`h5zfp.read` into NumPy",
-            "h5zfp.read, into the GPU, warm": "`h5zfp.read` into GPU memory, warm",
+            "h5zfp.read, into the GPU": "`h5zfp.read` into GPU memory",
         },
     ),
     Panel(
