@@ -140,6 +140,23 @@ def test_sparse_chunks_are_told_apart_in_a_cache_of_many(path):
     assert files.largest_error(files.read(path), values) <= 0.25
 
 
+@pytest.mark.parametrize("tight", [False, True])
+@pytest.mark.parametrize("cells", [np.s_[:, :, ::2], np.s_[16:48, 16:, ::2]], ids=["all chunks", "some"])
+def test_strided_writes_to_many_cached_chunks_are_flushed_within_the_tolerance(path, tight, cells):
+    """No two neighbours stay as they were, and new chunks are flushed among the old."""
+    values, random = fields.smooth((64, 64, 64)), np.random.default_rng(0)
+    files.write(path, values, Zfp(accuracy=0.25, tight=tight), (8, 8, 16), maxshape=(None, 64, 64))
+    for _ in range(12):
+        with h5py.File(path, "r+", rdcc_nbytes=8 << 20, rdcc_nslots=1009) as file:
+            dataset = file["v"]
+            dataset.resize(len(dataset) + 8, 0)
+            dataset[-8:] = dataset[:8] + 1
+            values[cells] += random.normal(0, 4, values[cells].shape).astype("f4")
+            dataset[(slice(*cells[0].indices(64)), *cells[1:])] = values[cells]
+            file.flush()
+    assert files.largest_error(files.read(path)[:64], values) <= 0.25
+
+
 def test_a_forked_child_knows_the_chunks_in_its_parents_cache(path):
     values = fields.smooth((8, 16, 16))
     files.write(path, values, Zfp(accuracy=0.25, tight=True))

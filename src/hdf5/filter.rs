@@ -6,7 +6,8 @@ use std::hint::black_box;
 use super::api::h5call;
 use super::buffer::Buffer;
 use super::properties::OPTIONAL;
-use super::{Api, Hid, create, recent};
+use super::recent::{self, DatasetKey};
+use super::{Api, Hid, create};
 use crate::chunk::ChunkCodec;
 use crate::error::{refuse, shielded};
 use crate::format::{FILTER_ID, Header, Request};
@@ -96,7 +97,8 @@ unsafe extern "C" fn filter(
     }
     let result = shielded(|| {
         let codec = ChunkCodec::new(words)?;
-        if flags & DECODING == 0 { encode(&codec, &mut buffer) } else { decode(&codec, &mut buffer) }
+        let dataset = DatasetKey(words.as_ptr().addr());
+        if flags & DECODING == 0 { encode(&codec, dataset, &mut buffer) } else { decode(&codec, dataset, &mut buffer) }
     });
     black_box(
         result
@@ -105,15 +107,15 @@ unsafe extern "C" fn filter(
     )
 }
 
-fn decode(codec: &ChunkCodec, buffer: &mut Buffer) -> Result<()> {
+fn decode(codec: &ChunkCodec, dataset: DatasetKey, buffer: &mut Buffer) -> Result<()> {
     codec.header().check_length(buffer.content().len())?;
     // SAFETY: decoding a whole chunk sets every byte of its values.
     let chunk = unsafe { buffer.replace(codec.value_bytes(), |chunk, values| codec.decode_fresh(chunk, values)) }?;
-    recent::remember(codec.codec(), chunk, buffer.content());
+    recent::remember(codec.codec(), dataset, chunk, buffer.content());
     Ok(())
 }
 
-fn encode(codec: &ChunkCodec, buffer: &mut Buffer) -> Result<()> {
+fn encode(codec: &ChunkCodec, dataset: DatasetKey, buffer: &mut Buffer) -> Result<()> {
     if buffer.content().len() != codec.value_bytes() {
         refuse!(
             "the ZFP header describes chunks of {} bytes, but this chunk has {}; another ZFP filter left the dataset with \
@@ -122,7 +124,7 @@ fn encode(codec: &ChunkCodec, buffer: &mut Buffer) -> Result<()> {
             buffer.content().len()
         );
     }
-    let earlier = recent::earlier_forms(codec.codec(), buffer.content());
+    let earlier = recent::earlier_forms(codec.codec(), dataset, buffer.content());
     let earlier: Vec<&[u8]> = earlier.iter().map(|chunk| chunk.bytes()).collect();
     // HDF5 can lose a failed write without a word, so the CPU steps in whatever the backend is.
     let encoded = codec.encode_unjoined(buffer.content(), &earlier, true)?;

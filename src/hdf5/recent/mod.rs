@@ -29,8 +29,13 @@ use crate::platform::{PerProcess, peek};
 /// The entries' tags are checked when they take this much, and then whenever that has doubled.
 const FIRST_SWEEP_BYTES: usize = 32 << 20;
 
+/// The address of the parameters that HDF5 passes to the filter. Each open dataset has its own copy of them.
+#[derive(Clone, Copy, Hash)]
+pub struct DatasetKey(pub usize);
+
 struct Entry {
     header: Header,
+    dataset: DatasetKey,
     chunk: Arc<Malloced>,
     /// The addresses of its values.
     values: Range<usize>,
@@ -55,6 +60,8 @@ struct Recent {
     /// Those numbers, by the address of the values. No two entries' values overlap.
     numbers: BTreeMap<usize, u64>,
     next_number: u64,
+    /// The entry that was last added, or found in a flush.
+    latest: u64,
     index: Index,
     bytes: usize,
     bytes_after_sweep: usize,
@@ -74,6 +81,7 @@ impl Recent {
         self.bytes += entry.bytes();
         self.numbers.insert(entry.values.start, self.next_number);
         self.entries.insert(self.next_number, entry);
+        self.latest = self.next_number;
         self.next_number += 1;
     }
 
@@ -109,7 +117,7 @@ fn addresses(bytes: &[u8]) -> Range<usize> {
 }
 
 /// Keeps a chunk that has just been decoded into `values`, if rewriting it could move them.
-pub fn remember(codec: &Codec, chunk: Malloced, values: &[u8]) {
+pub fn remember(codec: &Codec, dataset: DatasetKey, chunk: Malloced, values: &[u8]) {
     if !codec.is_guarded() {
         return;
     }
@@ -117,14 +125,14 @@ pub fn remember(codec: &Codec, chunk: Malloced, values: &[u8]) {
     let mut recent = lock(recent());
     recent.forget(chunk.bytes());
     recent.forget(values);
-    recent.insert(Entry { header, chunk: Arc::new(chunk.shrunk()), values: addresses(values), prints });
+    recent.insert(Entry { header, dataset, chunk: Arc::new(chunk.shrunk()), values: addresses(values), prints });
     recent.sweep_if_due();
 }
 
 /// The chunks that these `values`, which are about to be replaced by their code, may have come from.
-pub fn earlier_forms(codec: &Codec, values: &[u8]) -> Vec<Arc<Malloced>> {
+pub fn earlier_forms(codec: &Codec, dataset: DatasetKey, values: &[u8]) -> Vec<Arc<Malloced>> {
     let mut recent = lock(recent());
-    let numbers = recent.sources(&codec.header, values);
+    let numbers = recent.sources(&codec.header, dataset, values);
     let found = numbers.iter().map(|number| recent.entries[number].chunk.clone()).collect();
     recent.forget(values);
     found

@@ -5,7 +5,8 @@
 //!
 //! 1. When HDF5 *evicts* a chunk, the encoder gets the very buffer that the decoder made.
 //! 2. When it only *flushes* one, the encoder gets a copy, and the decoder's buffer has the same bytes.
-//!    The buffers that are looked at are those that share a print with the copy, and then the newest.
+//!    Those that share a print with the copy are looked at first, and then all others of its dataset.
+//!    HDF5 flushes chunks in about the order in which it read them, so that search starts at the latest find.
 //! 3. A chunk that has been read from one dataset and written to another shares most of its prints.
 
 use std::cmp::Reverse;
@@ -13,21 +14,20 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::prints::{self, Holders, Prints};
-use super::{Entry, Recent};
+use super::{DatasetKey, Entry, Recent};
 use crate::format::Header;
 use crate::platform::peek;
 
-/// One buffer that shares no print is looked at for so many bytes of values, which costs a fifth of encoding them,
-const BYTES_PER_LOOK: usize = 1024;
-/// and never fewer than these.
-const LEAST_LOOKS: usize = 16;
+/// Some allocators may put a copy where a dropped chunk was, and leave its tag. So this many other buffers are
+/// looked at even for what seems an eviction.
+const LOOKS_AFTER_EVICTION: usize = 16;
 /// A first look takes so many bytes of a buffer, from so many buffers at once.
 const GLANCE_BYTES: usize = 64;
 const GLANCES: usize = 16;
 /// The bytes that a full comparison takes at a time.
 const PIECE_BYTES: usize = 16 << 10;
 
-/// The entries by their headers and by their prints. It is filled only when an encoder needs it, so
+/// The entries by their headers, their datasets and their prints. It is filled only when an encoder needs it, so
 /// that a program which only reads pays nothing. Entries that are gone stay listed until it is rebuilt.
 #[derive(Default)]
 pub struct Index {
@@ -38,11 +38,10 @@ pub struct Index {
 
 impl Recent {
     /// The numbers of the entries that `values` may have come from.
-    pub(super) fn sources(&mut self, header: &Header, values: &[u8]) -> Vec<u64> {
+    pub(super) fn sources(&mut self, header: &Header, dataset: DatasetKey, values: &[u8]) -> Vec<u64> {
         self.update_index();
         let is_alike = |number: &u64| self.entries.get(number).is_some_and(|entry| entry.header == *header);
-        let mut newest = self.index.holders.of(header).iter().rev().copied().filter(is_alike).peekable();
-        if newest.peek().is_none() {
+        if !self.index.holders.of(header).iter().rev().any(is_alike) {
             return Vec::new();
         }
         let prints = prints::of(values, header.scalar.bytes());
@@ -51,13 +50,15 @@ impl Recent {
 
         let is_cached = |number: &u64| self.entries[number].may_be_cached();
         let evicted = self.numbers.get(&values.as_ptr().addr()).copied().filter(is_alike).filter(is_cached);
-        let looks = (values.len() / BYTES_PER_LOOK).max(LEAST_LOOKS);
-        let suspects = sharers.iter().map(|&(number, _)| number).chain(newest.take(looks));
+        let looks = if evicted.is_some() { LOOKS_AFTER_EVICTION } else { usize::MAX };
+        let siblings = outward(self.index.holders.of(dataset), self.latest).filter(is_alike).take(looks);
+        let suspects = sharers.iter().map(|&(number, _)| number).chain(siblings);
         let flushed = self.first_twin(suspects.filter(|&number| Some(number) != evicted), values, prints[0].offset);
         let copied = sharers.first().filter(|&&(_, shared)| flushed.is_none() && 2 * shared > prints.len());
 
         let mut found: Vec<u64> = [flushed, evicted, copied.map(|&(number, _)| number)].into_iter().flatten().collect();
         found.dedup();
+        self.latest = flushed.unwrap_or(self.latest);
         found
     }
 
@@ -65,8 +66,9 @@ impl Recent {
         if self.index.listed > 2 * self.entries.len() {
             self.index = Index::default();
         }
-        for (&number, Entry { header, prints, .. }) in self.entries.range(self.index.next_number..) {
+        for (&number, Entry { header, dataset, prints, .. }) in self.entries.range(self.index.next_number..) {
             self.index.holders.add(header, number);
+            self.index.holders.add(dataset, number);
             prints.iter().for_each(|print| self.index.holders.add(print, number));
             self.index.listed += 1;
         }
@@ -101,6 +103,13 @@ impl Recent {
             }
         }
     }
+}
+
+/// All these ascending `numbers`, from `centre` to either side in turn. Each end goes on at the other.
+fn outward(numbers: &[u64], centre: u64) -> impl Iterator<Item = u64> {
+    let (count, start) = (numbers.len(), numbers.partition_point(|&number| number < centre));
+    let distances = (0..count).map(move |step| if step % 2 == 0 { step / 2 } else { count - 1 - step / 2 });
+    distances.map(move |distance| numbers[(start + distance) % count])
 }
 
 /// Whether the memory at `address` has these bytes.
