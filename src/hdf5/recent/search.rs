@@ -21,13 +21,19 @@ use crate::platform::peek;
 /// Some allocators may put a copy where a dropped chunk was, and leave its tag. So this many other buffers are
 /// looked at even for what seems an eviction.
 const LOOKS_AFTER_EVICTION: usize = 16;
-/// A first look takes so many bytes of a buffer, from so many buffers at once.
+/// Each use of a chunk moves it by one place in HDF5's order, so the search first looks this far back.
+const LOOKS_BACK: usize = 6;
+/// A first look takes so many bytes of a buffer. It takes them from a few buffers at once, and then from many.
 const GLANCE_BYTES: usize = 64;
-const GLANCES: usize = 16;
+const FIRST_GLANCES: usize = 16;
+const LATER_GLANCES: usize = 256;
 /// The bytes that a full comparison takes at a time.
 const PIECE_BYTES: usize = 16 << 10;
 
-/// The entries by their headers, their datasets and their prints. It is filled only when an encoder needs it, so
+/// An entry's number, and the address of its values.
+type Suspect = (u64, usize);
+
+/// The entries by their headers and by their prints. It is filled only when an encoder needs it, so
 /// that a program which only reads pays nothing. Entries that are gone stay listed until it is rebuilt.
 #[derive(Default)]
 pub struct Index {
@@ -51,9 +57,10 @@ impl Recent {
         let is_cached = |number: &u64| self.entries[number].may_be_cached();
         let evicted = self.numbers.get(&values.as_ptr().addr()).copied().filter(is_alike).filter(is_cached);
         let looks = if evicted.is_some() { LOOKS_AFTER_EVICTION } else { usize::MAX };
-        let siblings = outward(self.index.holders.of(dataset), self.latest).filter(is_alike).take(looks);
-        let suspects = sharers.iter().map(|&(number, _)| number).chain(siblings);
-        let flushed = self.first_twin(suspects.filter(|&number| Some(number) != evicted), values, prints[0].offset);
+        let suspects = sharers.iter().map(|&(number, _)| (number, self.entries[&number].values.start));
+        let suspects = suspects.chain(self.around_latest(dataset).take(looks));
+        let suspects = suspects.filter(|&(number, _)| Some(number) != evicted);
+        let flushed = self.first_twin(suspects, header, values, prints[0].offset);
         let copied = sharers.first().filter(|&&(_, shared)| flushed.is_none() && 2 * shared > prints.len());
 
         let mut found: Vec<u64> = [flushed, evicted, copied.map(|&(number, _)| number)].into_iter().flatten().collect();
@@ -66,9 +73,8 @@ impl Recent {
         if self.index.listed > 2 * self.entries.len() {
             self.index = Index::default();
         }
-        for (&number, Entry { header, dataset, prints, .. }) in self.entries.range(self.index.next_number..) {
+        for (&number, Entry { header, prints, .. }) in self.entries.range(self.index.next_number..) {
             self.index.holders.add(header, number);
-            self.index.holders.add(dataset, number);
             prints.iter().for_each(|print| self.index.holders.add(print, number));
             self.index.listed += 1;
         }
@@ -86,30 +92,43 @@ impl Recent {
         sharers
     }
 
+    /// Every entry of a dataset: a few before the latest, all after it, and then the rest.
+    fn around_latest(&self, dataset: DatasetKey) -> impl Iterator<Item = Suspect> {
+        let up_to_latest = self.places.range((dataset, 0)..=(dataset, self.latest));
+        let after_latest = self.places.range((dataset, self.latest + 1)..=(dataset, u64::MAX));
+        let in_turn = up_to_latest.clone().rev().take(LOOKS_BACK).chain(after_latest).chain(up_to_latest);
+        in_turn.map(|(&(_, number), &address)| (number, address))
+    }
+
     /// The first of these entries whose buffer has the same bytes as `values`, which vary near byte `telling`.
-    fn first_twin(&self, mut numbers: impl Iterator<Item = u64>, values: &[u8], telling: usize) -> Option<u64> {
+    fn first_twin(
+        &self,
+        mut suspects: impl Iterator<Item = Suspect>,
+        header: &Header,
+        values: &[u8],
+        telling: usize,
+    ) -> Option<u64> {
         let telling = telling.min(values.len().saturating_sub(GLANCE_BYTES));
         let glance = &values[telling..values.len().min(telling + GLANCE_BYTES)];
+        let is_alike = |&&(number, _): &&Suspect| self.entries[&number].header == *header;
+        let is_twin = |&&(number, address): &&Suspect| self.entries[&number].may_be_cached() && holds(address, values);
+        let mut glances = FIRST_GLANCES;
         loop {
-            let batch: Vec<u64> = numbers.by_ref().take(GLANCES).collect();
-            let likeliest = *batch.first()?;
-            let start_of = |number: &u64| self.entries[number].values.start;
-            let addresses: Vec<usize> = batch.iter().map(|number| start_of(number) + telling).collect();
-            let Some(seen) = peek(&addresses, glance.len()) else { return Some(likeliest) };
-            let mut alike = batch.iter().zip(seen.iter()).filter(|(_, seen)| *seen == Some(glance));
-            let is_twin = |number: &u64| self.entries[number].may_be_cached() && holds(start_of(number), values);
-            if let Some((&twin, _)) = alike.find(|(number, _)| is_twin(number)) {
+            let batch: Vec<Suspect> = suspects.by_ref().take(glances).collect();
+            if batch.is_empty() {
+                return None;
+            }
+            let addresses: Vec<usize> = batch.iter().map(|(_, address)| address + telling).collect();
+            let Some(seen) = peek(&addresses, glance.len()) else {
+                return batch.iter().find(is_alike).map(|&(likeliest, _)| likeliest);
+            };
+            let matching = batch.iter().zip(seen.iter()).filter(|(_, seen)| *seen == Some(glance));
+            if let Some(&(twin, _)) = matching.map(|(suspect, _)| suspect).filter(is_alike).find(is_twin) {
                 return Some(twin);
             }
+            glances = LATER_GLANCES;
         }
     }
-}
-
-/// All these ascending `numbers`, from `centre` to either side in turn. Each end goes on at the other.
-fn outward(numbers: &[u64], centre: u64) -> impl Iterator<Item = u64> {
-    let (count, start) = (numbers.len(), numbers.partition_point(|&number| number < centre));
-    let distances = (0..count).map(move |step| if step % 2 == 0 { step / 2 } else { count - 1 - step / 2 });
-    distances.map(move |distance| numbers[(start + distance) % count])
 }
 
 /// Whether the memory at `address` has these bytes.

@@ -57,10 +57,20 @@ pub fn advise_huge_pages(start: *mut u8, bytes: usize) {
 
 /// Copies `each` bytes from each address into `copies`, up to the first that is not mapped, and counts the bytes.
 pub(super) fn copy_own_memory(addresses: &[usize], each: usize, copies: &mut [u8]) -> Option<usize> {
+    /// A read pins each address's page, and so is far slower than a write from those addresses. But Valgrind
+    /// complains of a write from freed memory, as would a sanitizer's wrapper of that call.
+    const MOST_PINNED: usize = 16;
     let to = libc::iovec { iov_base: copies.as_mut_ptr().cast(), iov_len: copies.len() };
     let from: Vec<_> = addresses.iter().map(|&address| libc::iovec { iov_base: address as _, iov_len: each }).collect();
-    // SAFETY: the kernel writes only to `copies`, and checks the addresses that it reads.
-    let copied = unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, from.as_ptr(), from.len() as _, 0) };
+    // SAFETY: either way the kernel writes only to `copies`, and checks the addresses that it reads.
+    let copied = unsafe {
+        if from.len() <= MOST_PINNED {
+            libc::process_vm_readv(libc::getpid(), &to, 1, from.as_ptr(), from.len() as _, 0) as libc::c_long
+        } else {
+            let (process, count, no_flags) = (libc::c_long::from(libc::getpid()), from.len(), 0usize);
+            libc::syscall(libc::SYS_process_vm_writev, process, from.as_ptr(), count, &raw const to, 1usize, no_flags)
+        }
+    };
     let is_unmapped = || std::io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT);
     usize::try_from(copied).ok().or_else(|| is_unmapped().then_some(0))
 }
