@@ -41,6 +41,16 @@ def check(status: int) -> None:
         raise _EXCEPTIONS.get(status, OSError)(last_error())
 
 
+def bytes_made_by(function: Any, *arguments: Any) -> bytes:
+    """Calls a function whose last two arguments receive a new buffer and its size, and frees that buffer."""
+    buffer, size = ffi.new("void **"), ffi.new("size_t *")
+    check(function(*arguments, buffer, size))
+    try:
+        return bytes(ffi.buffer(buffer[0], size[0]))
+    finally:
+        lib.h5zfp_free_chunk(buffer[0])
+
+
 def _hdf5_of(library: str) -> Any:
     found = ffi.new("h5zfp_hdf5 **")
     check(lib.h5zfp_hdf5_of_library(os.fsencode(library), found))

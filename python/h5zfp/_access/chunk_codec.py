@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .._library import DamagedError, check, ffi, lib
+from .._library import DamagedError, bytes_made_by, check, ffi, lib
 
 # These are the places in zfp's header that docs/format.md gives.
 _MAGIC = 0x0570667A
@@ -65,12 +65,8 @@ class ChunkCodec:
 
     def encode(self, values: Any) -> bytes:
         """What the filter would store for a buffer of values."""
-        source, chunk, size = ffi.from_buffer(values), ffi.new("void **"), ffi.new("size_t *")
-        check(lib.h5zfp_encode_chunk(len(self.cd_values), self.cd_values, source, len(source), chunk, size))
-        try:
-            return bytes(ffi.buffer(chunk[0], size[0]))
-        finally:
-            lib.h5zfp_free_chunk(chunk[0])
+        source = ffi.from_buffer(values)
+        return bytes_made_by(lib.h5zfp_encode_chunk, len(self.cd_values), self.cd_values, source, len(source))
 
 
 def _words(cd_values: Iterable[int]) -> tuple[int, ...]:

@@ -15,7 +15,7 @@ from .._arrays.elements import Element
 from .._arrays.selection import Picks
 from .._arrays.transfer import ARRAY, WORDS, array_of, interruptible, lists_of, status_of
 from .._arrays.view import View
-from .._library import HDF5, check, ffi, last_error, lib
+from .._library import HDF5, bytes_made_by, check, ffi, last_error, lib
 from .file_objects import place_of
 from .remote import Fetcher, RemoteFile
 
@@ -130,10 +130,7 @@ class Handle:
             raise cause from cause.__cause__
 
     def __reduce__(self) -> tuple[Any, ...]:
-        saved, size = ffi.new("void **"), ffi.new("size_t *")
-        check(lib.h5zfp_reader_save(self._pointer, saved, size))
-        owned = ffi.gc(saved[0], lib.h5zfp_free_chunk)
-        return _restored, (bytes(ffi.buffer(owned, size[0])), self.dtype, self.remote_files)
+        return _restored, (bytes_made_by(lib.h5zfp_reader_save, self._pointer), self.dtype, self.remote_files)
 
 
 def _join(reader: Any, dataset: h5py.Dataset, remote_files: list[RemoteFile]) -> list[RemoteFile]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._arrays.elements import ELEMENTS
 from .._arrays.view import View, view_of
-from .._library import check, ffi, lib
+from .._library import bytes_made_by, check, ffi, lib
 from .._zfp import LIMITS, native_mode
 
 # By mode: the name of each parameter in Zarr's metadata, and `Zfp`'s name for it.
@@ -89,12 +89,7 @@ class StreamCodec:
         cells = ffi.from_buffer("uint8_t[]", np.ascontiguousarray(self._promoted(values)))
         fill_bits = int(self._promoted(np.array(fill)).view(f"u{self._coded.itemsize}"))
         old = ffi.from_buffer("uint8_t[]", b"" if earlier is None else earlier)
-        stream, size = ffi.new("void **"), ffi.new("size_t *")
-        check(lib.h5zfp_encode_stream(self._format, cells, len(cells), fill_bits, old, len(old), stream, size))
-        try:
-            return bytes(ffi.buffer(stream[0], size[0]))
-        finally:
-            lib.h5zfp_free_chunk(stream[0])
+        return bytes_made_by(lib.h5zfp_encode_stream, self._format, cells, len(cells), fill_bits, old, len(old))
 
     def decode(self, streams: Sequence[NDArray[np.uint8]]) -> NDArray[Any]:
         """Whole chunks, stacked on the host."""

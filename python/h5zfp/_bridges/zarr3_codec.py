@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from zarr.abc.codec import ArrayBytesCodec, BytesBytesCodec
@@ -15,9 +15,10 @@ from . import zarr2_codec
 
 
 @dataclass(frozen=True)
-class ZfpCodec(ArrayBytesCodec):
-    """A serializer that reads the chunks of HDF5's ZFP filter, given their `cd_values`. It writes lossless ones."""
+class _FilterChunks:
+    """What both codecs know: their name in Zarr's metadata, and the words that the dataset stores."""
 
+    registered_name: ClassVar[str]
     is_fixed_size = False
 
     cd_values: tuple[int, ...]
@@ -25,15 +26,21 @@ class ZfpCodec(ArrayBytesCodec):
     def __init__(self, *, cd_values: Iterable[int]) -> None:
         object.__setattr__(self, "cd_values", ChunkCodec(cd_values).cd_values)
 
-    @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> "ZfpCodec":
-        return cls(**data.get("configuration", {}))
-
     def to_dict(self) -> dict[str, Any]:
-        return {"name": "h5zfp", "configuration": {"cd_values": list(self.cd_values)}}
+        return {"name": self.registered_name, "configuration": {"cd_values": list(self.cd_values)}}
 
     def compute_encoded_size(self, input_byte_length: int, chunk_spec: ArraySpec) -> int:
         raise NotImplementedError("the size of a ZFP chunk depends on its values")
+
+
+class ZfpCodec(_FilterChunks, ArrayBytesCodec):
+    """A serializer that reads the chunks of HDF5's ZFP filter, given their `cd_values`. It writes lossless ones."""
+
+    registered_name = "h5zfp"
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "ZfpCodec":
+        return cls(**data.get("configuration", {}))
 
     async def _decode_single(self, chunk_data: Buffer, chunk_spec: ArraySpec) -> NDBuffer:
         codec, dtype = self._codec_for(chunk_spec)
@@ -53,30 +60,18 @@ class ZfpCodec(ArrayBytesCodec):
         return codec, codec.in_stored_order(dtype)
 
 
-@dataclass(frozen=True)
-class ZfpFilter(BytesBytesCodec):
+class ZfpFilter(_FilterChunks, BytesBytesCodec):
     """The same from bytes to bytes. VirtualiZarr takes a filter of format 2 for such a codec, and turns it back."""
 
-    is_fixed_size = False
-
-    cd_values: tuple[int, ...]
-
-    def __init__(self, *, cd_values: Iterable[int]) -> None:
-        object.__setattr__(self, "cd_values", ChunkCodec(cd_values).cd_values)
+    registered_name = "numcodecs.h5zfp"
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "ZfpFilter":
         return cls(cd_values=data.get("configuration", {}).get("cd_values"))
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"name": "numcodecs.h5zfp", "configuration": {"cd_values": list(self.cd_values)}}
-
     def get_config(self) -> dict[str, Any]:
         """Its configuration in format 2."""
         return {"id": "h5zfp", "cd_values": list(self.cd_values)}
-
-    def compute_encoded_size(self, input_byte_length: int, chunk_spec: ArraySpec) -> int:
-        raise NotImplementedError("the size of a ZFP chunk depends on its values")
 
     async def _decode_single(self, chunk_data: Buffer, chunk_spec: ArraySpec) -> Buffer:
         values = await asyncio.to_thread(zarr2_codec.ZfpCodec(self.cd_values).decode, chunk_data.as_numpy_array())
