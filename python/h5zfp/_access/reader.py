@@ -228,7 +228,7 @@ class Reader:
 def _dataset_at(url: str, name: str, storage_options: dict[str, Any]) -> h5py.Dataset:
     """Its file stays open as long as the dataset does."""
     try:
-        file = h5py.File(remote.opened(url, storage_options) if "://" in url or storage_options else url)
+        file = h5py.File(remote.opened(url, storage_options) if remote.is_remote(url, storage_options) else url)
     except ValueError as error:
         # This is how fsspec reports a server that ignores ranges.
         raise OSError(f"{url} cannot be read: {error}") from error

@@ -17,6 +17,11 @@ _VERSION_KEYS = {"size", "etag", "lastmodified", "mtime", "updated", "generation
 _INDEX_BLOCK_BYTES = 64 << 10
 
 
+def is_remote(path_or_url: str, storage_options: dict[str, Any]) -> bool:
+    """Whether the file is for fsspec to open, and not for h5py."""
+    return "://" in path_or_url or bool(storage_options)
+
+
 def opened(url: str, storage_options: dict[str, Any]) -> Any:
     """A file object for h5py."""
     try:

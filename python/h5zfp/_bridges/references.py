@@ -39,7 +39,7 @@ def references(
         ValueError: Zarr could not read some variable as HDF5 does.
     """
     source = os.fspath(path_or_url)
-    is_remote = "://" in source or bool(storage_options)
+    is_remote = remote.is_remote(source, storage_options)
     with contextlib.ExitStack() as stack:
         opened = stack.enter_context(remote.opened(source, storage_options)) if is_remote else source
         root = list_file(stack.enter_context(h5py.File(opened, "r")), None, drop_variables)
