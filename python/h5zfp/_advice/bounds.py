@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .chunk_shapes import BLOCK_SIDE
 from .meaning import Mask
 from .ranges import Floats, Ranges
 from .slices import Axes
@@ -56,7 +57,7 @@ def axes_to_keep_apart(slices: Ranges) -> Axes:
     sizes = np.where(slices.spans > 0, slices.spans, np.nan)
     apart = []
     for axis, length in enumerate(sizes.shape):
-        blocks = range(0, length, 4)
+        blocks = range(0, length, BLOCK_SIDE)
         with np.errstate(over="ignore"):
             width = np.fmax.reduceat(slices.most, blocks, axis) - np.fmin.reduceat(slices.least, blocks, axis)
         if np.any(np.fmin.reduceat(sizes, blocks, axis) < width / _UNLIKE_RATIO):

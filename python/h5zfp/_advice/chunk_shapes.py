@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from .slabs import Shape
 
+BLOCK_SIDE = 4
+MOST_AXES = 4
 LONGEST_SIDES = {1: 1 << 32, 2: 1 << 24, 3: 1 << 16, 4: 1 << 12}
 """What zfp's header can hold, by the number of a chunk's axes that are longer than 1."""
 
@@ -12,17 +14,19 @@ _LEAST_BYTES, _AIM_BYTES = 1 << 20, 4 << 20
 # Outside these, a chunk's size costs enough time to be worth a word.
 _SMALL_BYTES, _LARGE_BYTES = 128 << 10, 32 << 20
 _LONG_AXIS = 4096
+_MOST_PADDED = 1.25
 _NOTABLE_SAVING = 0.1
 
 
 def chunks_for(shape: Shape, itemsize: int) -> Shape:
     """Chunks of about 1 to 4 MiB, whose axes are whole, multiples of 4, or 1. `samples` goes by the values too."""
     # A short axis, such as a vector's components or five levels, would be much padding.
-    full = [axis for axis, size in enumerate(shape) if rounded_up(size, 4) <= 1.25 * size]
-    axes = full if len(full) > 1 else [axis for axis, size in enumerate(shape) if size >= 4]
+    full = [axis for axis, size in enumerate(shape) if rounded_up(size, BLOCK_SIDE) <= _MOST_PADDED * size]
+    axes = full if len(full) > 1 else [axis for axis, size in enumerate(shape) if size >= BLOCK_SIDE]
     axes = axes or [axis for axis, size in enumerate(shape) if size > 1]
     # A fourth axis is usually time, along which values differ most. It is taken only to fill the chunk.
-    axes = axes[-3:] if math.prod(shape[axis] for axis in axes[-3:]) * itemsize >= _LEAST_BYTES else axes[-4:]
+    three_suffice = math.prod(shape[axis] for axis in axes[-3:]) * itemsize >= _LEAST_BYTES
+    axes = axes[-3:] if three_suffice else axes[-MOST_AXES:]
     return chunks_along(axes, shape, itemsize)
 
 
@@ -41,7 +45,7 @@ def chunks_along(axes: Sequence[int], shape: Shape, itemsize: int, most_bytes: i
             chunks[axis] = _part_of(shape[axis], longest / 2, longest)
     for axis in axes:
         layer_bytes = itemsize * math.prod(chunks) // chunks[axis]
-        room = max(4, min(most_bytes // layer_bytes, LONGEST_SIDES[len(axes)]))
+        room = max(BLOCK_SIDE, min(most_bytes // layer_bytes, LONGEST_SIDES[len(axes)]))
         if chunks[axis] > room:
             chunks[axis] = _part_of(shape[axis], _LEAST_BYTES / layer_bytes, room)
     return tuple(chunks)
@@ -49,8 +53,8 @@ def chunks_along(axes: Sequence[int], shape: Shape, itemsize: int, most_bytes: i
 
 def _part_of(size: int, least: float, most: int) -> int:
     """A multiple of 4 that cuts an axis with little overhang, which fixed-rate mode would store at full price."""
-    fewest = math.ceil(size / (most // 4 * 4))
-    longest, *shorter = (4 * math.ceil(size / (4 * parts)) for parts in range(fewest, fewest + 16))
+    fewest = math.ceil(size / (most // BLOCK_SIDE * BLOCK_SIDE))
+    longest, *shorter = (rounded_up(math.ceil(size / parts), BLOCK_SIDE) for parts in range(fewest, fewest + 16))
     lengths = [longest, *(length for length in shorter if length >= least)]
     tightest = min(rounded_up(size, length) for length in lengths)
     return next(length for length in lengths if rounded_up(size, length) <= 1.03 * tightest)
@@ -96,7 +100,7 @@ def coded_axes(chunks: Shape) -> tuple[int, ...]:
 
 def _block_cells(shape: Shape, chunks: Shape) -> float:
     """The cells of the blocks that hold the dataset's own."""
-    padded = (rounded_up(chunk, 4) / chunk if chunk > 1 else 1 for chunk in chunks)
+    padded = (rounded_up(chunk, BLOCK_SIDE) / chunk if chunk > 1 else 1 for chunk in chunks)
     return math.prod(shape) * math.prod(padded)
 
 

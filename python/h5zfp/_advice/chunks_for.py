@@ -82,9 +82,9 @@ def _has_host_numbers(array: Any) -> bool:
 def _window(shape: Shape) -> Slab:
     """The middle of an array. Long axes are cut before short ones, and the first before the last."""
     sides = list(shape)
-    for least in _WINDOW_SIDE, 4:
+    for least in _WINDOW_SIDE, chunk_shapes.BLOCK_SIDE:
         for axis in range(len(shape)):
-            if least == 4 or shape[axis] > _MOST_CHANNELS:
+            if least == chunk_shapes.BLOCK_SIDE or shape[axis] > _MOST_CHANNELS:
                 room = _WINDOW_CELLS * sides[axis] // math.prod(sides)
                 sides[axis] = min(sides[axis], max(least, room))
     return tuple(slice((size - side) // 2, (size + side) // 2) for size, side in zip(shape, sides, strict=True))

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from .chunk_shapes import LONGEST_SIDES, coded_axes, rounded_up
+from .chunk_shapes import BLOCK_SIDE, LONGEST_SIDES, coded_axes, rounded_up
 from .slabs import Shape
 
 # A tenth more padding is about as bad as a side that is three times too long or too short.
@@ -34,6 +34,7 @@ def _divisor_near(side: int, length: int, longest: int) -> int:
     divisors = [*small, *(length // divisor for divisor in small)]
 
     def cost(divisor: int) -> float:
-        return abs(math.log(divisor / side)) + _PADDING_WEIGHT * math.log(rounded_up(divisor, 4) / divisor)
+        padding = rounded_up(divisor, BLOCK_SIDE) / divisor
+        return abs(math.log(divisor / side)) + _PADDING_WEIGHT * math.log(padding)
 
     return min((divisor for divisor in divisors if divisor <= longest), key=cost)

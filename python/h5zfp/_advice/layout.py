@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
-from .chunk_shapes import LONGEST_SIDES, coded_axes
+from .chunk_shapes import BLOCK_SIDE, LONGEST_SIDES, coded_axes
 from .dask_borders import chunks_tiling
 from .samples import Sample
 from .slabs import Shape
@@ -44,12 +44,12 @@ def sides_for(read: Read, shape: Shape) -> Shape:
     sides = list(shape)
     for axis, length in enumerate(read):
         if length is not None and length < shape[axis]:
-            sides[axis] = max(1, length // 4 * 4)
+            sides[axis] = max(1, length // BLOCK_SIDE * BLOCK_SIDE)
     while math.prod(sides) < _LEAST_CHUNK_CELLS and sides != list(shape):
         cut = [axis for axis in reversed(range(len(shape))) if sides[axis] < shape[axis]]
         # A read of single steps keeps its side of 1 for as long as another axis can grow.
         axis = min([axis for axis in cut if axis] or cut, key=sides.__getitem__)
-        sides[axis] = min(shape[axis], max(4, 2 * sides[axis]))
+        sides[axis] = min(shape[axis], max(BLOCK_SIDE, 2 * sides[axis]))
     return tuple(sides)
 
 

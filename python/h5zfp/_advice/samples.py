@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._zfp import Zfp
-from .chunk_shapes import LONGEST_SIDES, chunks_along, chunks_for, coded_axes, rounded_up
+from .chunk_shapes import BLOCK_SIDE, LONGEST_SIDES, chunks_along, chunks_for, coded_axes, rounded_up
 from .meaning import Meaning
 from .slabs import SLAB_BYTES, Shape, Slab, all_of, shape_of, slab_at, values_in
 from .survey import Survey
@@ -97,7 +97,7 @@ class Sample:
         return round(blocks * self._bytes_per_block(coded_axes(chunks), self.compression))
 
     def _other_chunks(self, most: Shape) -> Iterator[Shape]:
-        long_axes = [axis for axis in _sampled_axes(self.shape) if most[axis] >= 4]
+        long_axes = [axis for axis in _sampled_axes(self.shape) if most[axis] >= BLOCK_SIDE]
         for rank in LONGEST_SIDES:
             yield from filter(
                 None, (self._chunks_along(axes, most) for axes in itertools.combinations(long_axes, rank))
@@ -152,8 +152,8 @@ def _boxes(shape: Shape, written: Sequence[Slab] | None) -> list[Slab]:
             share = (number * stride % _BOXES + 0.5) / _BOXES
             # Boxes are spread by their middles, so that the ends of an axis count as much as the rest of it.
             length = part.stop - part.start
-            block = min(round((share * length - side / 2) / 4), (length - side) // 4)
-            corner.append(min(part.start + 4 * max(0, block), size - side))
+            block = min(round((share * length - side / 2) / BLOCK_SIDE), (length - side) // BLOCK_SIDE)
+            corner.append(min(part.start + BLOCK_SIDE * max(0, block), size - side))
         boxes.append(slab_at(tuple(corner), sides, shape))
     return boxes
 
@@ -161,7 +161,7 @@ def _boxes(shape: Shape, written: Sequence[Slab] | None) -> list[Slab]:
 def _box_sides(shape: Shape) -> Shape:
     """A box is thin along the first axes, so that it meets few of the chunks that the array is read from."""
     axes = _sampled_axes(shape)
-    sides = [min(size, 4) if axis in axes else 1 for axis, size in enumerate(shape)]
+    sides = [min(size, BLOCK_SIDE) if axis in axes else 1 for axis, size in enumerate(shape)]
     for growing in (axes[-2:], axes):
         while open_axes := [axis for axis in growing if 2 * sides[axis] <= shape[axis]]:
             if 2 * math.prod(sides) > _BOX_CELLS:
@@ -175,7 +175,7 @@ def _as_one_chunk(boxes: NDArray[Any], axes: tuple[int, ...]) -> NDArray[Any]:
     moved = np.moveaxis(boxes, [1 + axis for axis in axes], range(-len(axes), 0))
     layers = moved.reshape(-1, *moved.shape[-len(axes) :])
     # Layers are joined along their first axis, and no block may span two.
-    padded = layers.take(np.arange(rounded_up(layers.shape[1], 4)), axis=1, mode="clip")
+    padded = layers.take(np.arange(rounded_up(layers.shape[1], BLOCK_SIDE)), axis=1, mode="clip")
     joined = padded.reshape(-1, *layers.shape[2:])
     return joined[(slice(LONGEST_SIDES[len(axes)]),) * len(axes)]
 
@@ -185,5 +185,5 @@ def _blocks(shape: Shape, chunks: Shape) -> int:
     count = 1
     for size, side in zip(shape, chunks, strict=True):
         whole_chunks, rest = divmod(size, side)
-        count *= whole_chunks * math.ceil(side / 4) + math.ceil(rest / 4)
+        count *= whole_chunks * math.ceil(side / BLOCK_SIDE) + math.ceil(rest / BLOCK_SIDE)
     return count

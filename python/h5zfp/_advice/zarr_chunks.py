@@ -7,11 +7,9 @@ across the edge takes as much space as raw floats.
 
 import math
 
-from .chunk_shapes import rounded_up
+from .chunk_shapes import BLOCK_SIDE, MOST_AXES, rounded_up
 from .slabs import Shape
 
-_BLOCK_SIDE = 4
-_MOST_AXES = 4
 _AIM_BYTES = 4 << 20
 # A block across the edge, in blocks of values alone.
 _EDGE_BLOCK_COST = 5
@@ -26,21 +24,21 @@ def zarr_chunks(shape: Shape, itemsize: int, unit: Shape | None = None) -> Shape
     chunks = list(unit or shape)
     for axis, size in enumerate(shape):
         layer_bytes = itemsize * math.prod(chunks) // chunks[axis]
-        room = max(_BLOCK_SIDE, _AIM_BYTES // layer_bytes)
+        room = max(BLOCK_SIDE, _AIM_BYTES // layer_bytes)
         if chunks[axis] > room:
             chunks[axis] = _side_for(size, chunks[axis], room)
     return tuple(chunks)
 
 
 def suits_zfp(shape: Shape, chunks: Shape) -> bool:
-    return len(shape) <= _MOST_AXES and math.prod(map(_waste, shape, chunks)) <= _MOST_WASTE
+    return len(shape) <= MOST_AXES and math.prod(map(_waste, shape, chunks)) <= _MOST_WASTE
 
 
 def _side_for(size: int, unit: int, room: int) -> int:
     """A side that wastes little. It may be up to three times the room, so that a short axis can stay whole."""
     counts = range(max(1, unit // (3 * room)), math.ceil(4 * unit / room) + 1)
     parts = {math.ceil(unit / count) for count in counts}
-    near = parts | {rounded_up(part, _BLOCK_SIDE) for part in parts}
+    near = parts | {rounded_up(part, BLOCK_SIDE) for part in parts}
     sides = [side for side in near if side <= 3 * room and (unit == size or unit % side == 0)] or [unit]
     least = min(_waste(size, side) for side in sides)
     good = [side for side in sides if _waste(size, side) <= _NEAR_ENOUGH * least]
@@ -50,6 +48,6 @@ def _side_for(size: int, unit: int, room: int) -> int:
 def _waste(size: int, side: int) -> float:
     """The space that chunks of this side take along an axis, over that of full blocks."""
     whole_chunks, rest = divmod(size, side)
-    blocks = whole_chunks * math.ceil(side / _BLOCK_SIDE) + rest // _BLOCK_SIDE
-    edge_blocks = 1 if rest % _BLOCK_SIDE else 0
-    return (blocks + _EDGE_BLOCK_COST * edge_blocks) * _BLOCK_SIDE / size
+    blocks = whole_chunks * math.ceil(side / BLOCK_SIDE) + rest // BLOCK_SIDE
+    edge_blocks = 1 if rest % BLOCK_SIDE else 0
+    return (blocks + _EDGE_BLOCK_COST * edge_blocks) * BLOCK_SIDE / size

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from zarr.core.buffer import NDBuffer
 
-_BLOCK_SIDE = 4
+from .._advice.chunk_shapes import BLOCK_SIDE
 
 
 def guarded(kind: Any, values: Any, stream: NDArray[np.uint8]) -> NDBuffer:
@@ -56,12 +56,12 @@ def _check_whole_blocks(values: NDArray[Any], key: Any) -> None:
     is_written[key] = True
     if np.any(_in_each_block(is_written) & _in_each_block(~is_written & (values != 0))):
         raise ValueError(
-            f"this write covers only a part of some of zfp's blocks, which are {_BLOCK_SIDE} cells along each axis, "
+            f"this write covers only a part of some of zfp's blocks, which are {BLOCK_SIDE} cells along each axis, "
             "and a lossy mode would add error to their other cells. Write whole blocks, or use h5zfp.to_zarr"
         )
 
 
 def _in_each_block(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     for axis, size in enumerate(mask.shape):
-        mask = np.logical_or.reduceat(mask, range(0, size, _BLOCK_SIDE), axis)
+        mask = np.logical_or.reduceat(mask, range(0, size, BLOCK_SIDE), axis)
     return mask
