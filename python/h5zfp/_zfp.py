@@ -11,6 +11,11 @@ from ._library import check, ffi, lib
 FILTER_ID = 32013
 """ZFP's number among HDF5's filters."""
 
+BLOCK_SIDE = 4
+"""The cells along each axis of one of ZFP's blocks."""
+MOST_AXES = 4
+"""The most axes that ZFP codes together."""
+
 MODE_NUMBERS = {"rate": 1, "precision": 2, "accuracy": 3, "expert": 4, "reversible": 5}
 LIMITS = ("minbits", "maxbits", "maxprec", "minexp")
 """The arguments of expert mode."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .._arrays.elements import ELEMENTS
 from .._arrays.view import View, view_of
 from .._library import bytes_made_by, check, ffi, lib
-from .._zfp import LIMITS, native_mode
+from .._zfp import LIMITS, MOST_AXES, native_mode
 
 # By mode: the name of each parameter in Zarr's metadata, and `Zfp`'s name for it.
 _PARAMETERS = {
@@ -26,7 +26,6 @@ _REAL_PARAMETERS = ("tolerance", "rate")
 # By the kind of number: the type that zfp codes in the place of a narrower one.
 _PROMOTED = {"f": np.dtype("f4"), "i": np.dtype("i4"), "u": np.dtype("i4")}
 _PROMOTED_BITS = 31
-_MOST_AXES = 4
 
 
 def checked_configuration(configuration: Mapping[str, Any]) -> dict[str, Any]:
@@ -140,7 +139,7 @@ class StreamCodec:
 
 def _fields_of(piece: Piece, stream: Any) -> dict[str, Any]:
     """The library takes four axes, the last first."""
-    absent = _MOST_AXES - len(piece.cells)
+    absent = MOST_AXES - len(piece.cells)
     axes = [*reversed(piece.cells), *[range(1)] * absent]
     return {
         "stream": stream,

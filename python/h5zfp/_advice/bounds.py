@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .chunk_shapes import BLOCK_SIDE
+from .._zfp import BLOCK_SIDE
 from .meaning import Mask
 from .ranges import Floats, Ranges
 from .slices import Axes

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 
+from .._zfp import BLOCK_SIDE, MOST_AXES
 from .slabs import Shape
 
-BLOCK_SIDE = 4
-MOST_AXES = 4
 LONGEST_SIDES = {1: 1 << 32, 2: 1 << 24, 3: 1 << 16, 4: 1 << 12}
 """What zfp's header can hold, by the number of a chunk's axes that are longer than 1."""
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays.elements import element_named
+from .._zfp import BLOCK_SIDE
 from . import chunk_shapes
 from .bounds import axes_to_keep_apart, unlike_slices
 from .layout import kept_apart, sides_for
@@ -82,11 +83,11 @@ def _has_host_numbers(array: Any) -> bool:
 def _window(shape: Shape) -> Slab:
     """The middle of an array. Long axes are cut before short ones, and the first before the last."""
     sides = list(shape)
-    for least in _WINDOW_SIDE, chunk_shapes.BLOCK_SIDE:
-        for axis in range(len(shape)):
-            if least == chunk_shapes.BLOCK_SIDE or shape[axis] > _MOST_CHANNELS:
-                room = _WINDOW_CELLS * sides[axis] // math.prod(sides)
-                sides[axis] = min(sides[axis], max(least, room))
+    long_axes = [axis for axis, size in enumerate(shape) if size > _MOST_CHANNELS]
+    for axes, least in (long_axes, _WINDOW_SIDE), (range(len(shape)), BLOCK_SIDE):
+        for axis in axes:
+            room = _WINDOW_CELLS * sides[axis] // math.prod(sides)
+            sides[axis] = min(sides[axis], max(least, room))
     return tuple(slice((size - side) // 2, (size + side) // 2) for size, side in zip(shape, sides, strict=True))
 
 

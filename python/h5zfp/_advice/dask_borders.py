@@ -4,7 +4,8 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from .chunk_shapes import BLOCK_SIDE, LONGEST_SIDES, coded_axes, rounded_up
+from .._zfp import BLOCK_SIDE
+from .chunk_shapes import LONGEST_SIDES, coded_axes, rounded_up
 from .slabs import Shape
 
 # A tenth more padding is about as bad as a side that is three times too long or too short.

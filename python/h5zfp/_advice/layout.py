@@ -4,7 +4,8 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
-from .chunk_shapes import BLOCK_SIDE, LONGEST_SIDES, coded_axes
+from .._zfp import BLOCK_SIDE, MOST_AXES
+from .chunk_shapes import LONGEST_SIDES, coded_axes
 from .dask_borders import chunks_tiling
 from .samples import Sample
 from .slabs import Shape
@@ -63,6 +64,6 @@ def kept_apart(most: Shape, axes: Axes, least_cells: int = _LEAST_CHUNK_CELLS) -
 
 
 def _as_zfp_allows(chunks: Shape, shape: Shape) -> Shape:
-    axes = coded_axes(chunks)[-len(LONGEST_SIDES) :] or coded_axes(shape)[-1:]
+    axes = coded_axes(chunks)[-MOST_AXES:] or coded_axes(shape)[-1:]
     longest = LONGEST_SIDES[len(axes)]
     return tuple(min(max(side, 2), longest) if axis in axes else 1 for axis, side in enumerate(chunks))

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._zfp import Zfp
-from .chunk_shapes import BLOCK_SIDE, LONGEST_SIDES, chunks_along, chunks_for, coded_axes, rounded_up
+from .._zfp import BLOCK_SIDE, Zfp
+from .chunk_shapes import LONGEST_SIDES, chunks_along, chunks_for, coded_axes, rounded_up
 from .meaning import Meaning
 from .slabs import SLAB_BYTES, Shape, Slab, all_of, shape_of, slab_at, values_in
 from .survey import Survey
@@ -26,7 +26,7 @@ _BOXES, _BOX_CELLS = 16, 1 << 14
 # Each shares no factor with `_BOXES`, so every axis has one box in each sixteenth of its length.
 _STRIDES = (1, 7, 3, 11, 5, 13)
 # Only so many of the last axes are tried, since a box has at least 4 cells along each.
-_MOST_AXES = 6
+_MOST_SAMPLED_AXES = 6
 # No saving is worth the time that smaller chunks cost.
 _LEAST_CHUNK_BYTES = 32 << 10
 # A smaller saving may be an accident of the samples.
@@ -136,7 +136,7 @@ class Sample:
 
 
 def _sampled_axes(shape: Shape) -> tuple[int, ...]:
-    return coded_axes(shape)[-_MOST_AXES:]
+    return coded_axes(shape)[-_MOST_SAMPLED_AXES:]
 
 
 def _boxes(shape: Shape, written: Sequence[Slab] | None) -> list[Slab]:

@@ -7,7 +7,8 @@ across the edge takes as much space as raw floats.
 
 import math
 
-from .chunk_shapes import BLOCK_SIDE, MOST_AXES, rounded_up
+from .._zfp import BLOCK_SIDE, MOST_AXES
+from .chunk_shapes import rounded_up
 from .slabs import Shape
 
 _AIM_BYTES = 4 << 20

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from zarr.core.buffer import NDBuffer
 
-from .._advice.chunk_shapes import BLOCK_SIDE
+from .._zfp import BLOCK_SIDE
 
 
 def guarded(kind: Any, values: Any, stream: NDArray[np.uint8]) -> NDBuffer:
