@@ -132,21 +132,41 @@ fn no_first_write_spends_more_than_the_ledger_takes_it_to() {
     });
 }
 
+/// `cells`, with `padding` outside a box at the chunk's origin.
+fn padded(shape: &Shape, cells: &[u64], sides: [usize; 4], padding: u64) -> Vec<u64> {
+    let size = shape.size();
+    let is_inside =
+        |cell: usize| (0..4).all(|axis| cell / size[..axis].iter().product::<usize>() % size[axis] < sides[axis]);
+    (0..cells.len()).map(|cell| if is_inside(cell) { cells[cell] } else { padding }).collect()
+}
+
+/// A copy has no earlier form. Its padding may be another than the original's, as in nccopy's.
 #[test]
-fn whole_clean_blocks_of_tight_data_are_copied_as_they_are_with_no_earlier_form() {
-    for_seeds(600, |rng| {
-        let (scalar, rank) = ([Scalar::F32, Scalar::F64][rng.usize(..2)], rng.usize(1..=4));
-        let shape =
-            Shape::new(&[[400, 0, 0, 0], [24, 20, 0, 0], [12, 8, 8, 0], [8, 4, 4, 8]][rank - 1][..rank]).unwrap();
-        let plain = Header::new(scalar, shape, Mode::Reversible).unwrap();
-        let cells = cases::ordinary_cells(rng, &plain);
+fn a_copy_of_clean_tight_data_adds_no_error_wherever_the_edges_are() {
+    for_seeds(2000, |rng| {
+        let (scalar, shape) = ([Scalar::F32, Scalar::F64][rng.usize(..2)], cases::shape(rng, 1000));
+        let cells = cases::ordinary_cells(rng, &Header::new(scalar, shape, Mode::Reversible).unwrap());
         let largest = cells.iter().map(|&cell| scalar.value(cell).abs()).fold(1e-9, f64::max);
-        let bound = Bound::at_most(largest * 10f64.powf(-4.0 * rng.f64())).unwrap();
-        let codec = Codec::new(Header::tight(scalar, shape, bound).unwrap());
-        let chunk = ours::encode(&codec, &cases::to_bytes(&plain, &cells), 1);
-        if !chunk.windows(6).any(|bytes| bytes == b"\x89h5zfp") {
-            let once = read(&codec, &chunk);
-            assert!(read(&codec, &ours::encode(&codec, &cases::to_bytes(&plain, &once), 1)) == once, "{codec:?}");
+        let bound = largest * 2f64.powf(-f64::from(scalar.mantissa_digits() + 3) * rng.f64());
+        let header = Header::tight(scalar, shape, Bound::at_most(bound).unwrap()).unwrap();
+        let codec = Codec::new(Header { big_endian: rng.bool(), ..header });
+        let sides = shape.size().map(|side| if rng.bool() { side } else { rng.usize(1..=side) });
+        let [first_padding, padding] = [0; 2].map(|_| if rng.bool() { 0 } else { scalar.nearest(f64::NAN) });
+        let encode = |codec: &Codec, cells: &[u64]| ours::encode(codec, &cases::to_bytes(&codec.header, cells), 1);
+
+        let first = padded(&shape, &cells, sides, first_padding);
+        let second = padded(&shape, &read(&codec, &encode(&codec, &first)), sides, padding);
+        let copy = encode(&codec, &second);
+        assert!(copy == encode(&Codec { level: Level::Scalar, ..codec }, &second), "{codec:?}");
+        let third = padded(&shape, &read(&codec, &copy), sides, padding);
+        let by_llnl = cases::to_cells(&codec.header, &oracle::decode(&codec.header, false, &copy));
+        let stream_holds = bound > largest * 2f64.powi(5 - scalar.mantissa_digits() as i32);
+        let errs = |read: u64, written: u64| (scalar.value(read) - scalar.value(written)).abs() > bound;
+        for at in 0..cells.len() {
+            // A first write that passes for a copy is exact, and so leaves the copy its whole bound.
+            let has_room = second[at] == first[at] && !errs(third[at], first[at]);
+            assert!(third[at] == second[at] || has_room, "{sides:?} of {codec:?}");
+            assert!(!(stream_holds && errs(by_llnl[at], second[at])), "{sides:?} of {codec:?}");
         }
     });
 }

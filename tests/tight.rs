@@ -66,7 +66,9 @@ fn the_bound_holds_in_the_stream_at_every_exponent() {
         let bound = (1.0 + rng.f64()) * power_of_two(top - depth);
         let header = Header { big_endian: rng.u8(..5) == 0, ..tight(scalar, shape, bound) };
         let cells = cells_below(rng, scalar, shape, top);
-        assert_stream_holds(&header, &cells, &checked_chunk(rng, header, &cells));
+        // A block at an edge may pass for a copy, and have a trailer although it needs none.
+        let chunk = checked_chunk(rng, header, &cells);
+        assert_promise_kept(&header, &cells, &oracle::decode(&header, false, &chunk));
     });
 }
 

@@ -87,10 +87,12 @@ def test_nccopy_quantizes_although_it_hides_the_fill_value(folder, fill):
     assert 0.2 < np.abs(found - depths).max() <= 0.25
 
 
+@pytest.mark.parametrize("fill", [0, np.nan])
 @pytest.mark.parametrize("chunks", [(90, 150), (32, 64)], ids=["partial blocks", "partial chunks"])
-def test_copies_of_tight_data_change_only_blocks_that_an_edge_cuts(folder, chunks):
-    files.write(folder / "0.nc", SEA, h5zfp.Zfp(accuracy=0.01, tight=True), chunks)
+def test_copies_of_tight_data_add_no_error(folder, chunks, fill):
+    files.write(folder / "0.nc", SEA, h5zfp.Zfp(accuracy=0.01, tight=True), chunks, fillvalue=fill)
     shell(folder, "nccopy 0.nc 1.nc; nccopy 1.nc 2.nc")
     first, second, third = (files.read(folder / f"{number}.nc") for number in range(3))
-    assert files.same_bits(third[:88, :148], first[:88, :148])
-    assert max(np.abs(second - first).max(), np.abs(third - second).max()) <= 0.01
+    assert files.same_bits(second, first)
+    assert files.same_bits(third, first)
+    assert np.abs(read_with_stock(folder / "2.nc", "v") - first).max() <= 0.01

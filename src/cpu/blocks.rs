@@ -21,6 +21,15 @@ pub trait Test: Sync {
     fn holds<T: Cell>(&self, cell: T, other: T) -> bool;
 }
 
+pub struct Differs;
+
+impl Test for Differs {
+    #[inline(always)]
+    fn holds<T: Cell>(&self, cell: T, other: T) -> bool {
+        cell != other
+    }
+}
+
 /// A whole chunk's values.
 pub fn decoded(codec: &Codec, chunk: &[u8], survey: Option<&Survey>, threads: usize) -> Result<Vec<u8>> {
     let (shape, bytes) = (&codec.header.shape, codec.header.chunk_bytes());

@@ -8,11 +8,11 @@
 use std::ops::Range;
 
 use super::bits::{BitBuffer, Bits};
-use super::blocks::{Block, Test, decoded, mark};
+use super::blocks::{Block, Differs, decoded, mark};
 use super::{Scratch, survey};
 use crate::Result;
 use crate::array::View;
-use crate::codec::{Cell, Codec, Stored, Survey};
+use crate::codec::{Codec, Stored, Survey};
 use crate::format::Header;
 use crate::format::trailer::{Exact, Marks, Trailer};
 
@@ -109,13 +109,4 @@ pub fn keep(header: &Header, form: &Form, run: Range<usize>, out: &mut BitBuffer
     let bits = form.survey.start(header, run.start)..form.survey.start(header, run.end);
     out.write(bits.end - bits.start, |writer| writer.copy(Bits(form.chunk), bits))?;
     form.trailer(header).map_or(Ok(()), |mut trailer| trailer.read(run, |patch| exact.note_patch(patch)))
-}
-
-struct Differs;
-
-impl Test for Differs {
-    #[inline(always)]
-    fn holds<T: Cell>(&self, cell: T, other: T) -> bool {
-        cell != other
-    }
 }

@@ -4,6 +4,7 @@
 use super::bits::BitBuffer;
 use super::earlier::{Treatment, keep};
 use super::guard::{Guard, Risks};
+use super::review::Draft;
 use super::rows::Source;
 use super::{Earlier, Encoded, review, share_of, shares, simd};
 use crate::array::View;
@@ -22,23 +23,23 @@ pub fn rewrite_chunk(codec: &Codec, cells: &View, earlier: &Earlier, threads: us
     let _floats = StandardFloats::enter();
     let values = cells.as_bytes().expect("dense cells on the host");
     let risks = codec.is_guarded().then(|| Risks::of(codec, values, threads));
-    let (stream, exact) = encode_blocks(codec, cells, earlier, risks.as_ref(), threads)?;
+    let draft = encode_blocks(codec, cells, earlier, risks.as_ref(), threads)?;
     match risks {
-        Some(risks) if review::is_needed(codec, &risks, earlier) => {
-            review::finish(codec, values, stream.into_vec()?, exact, &risks, earlier, threads)
+        Some(risks) if review::is_needed(codec, &draft, &risks, earlier) => {
+            review::finish(codec, values, draft, &risks, earlier, threads)
         }
-        _ => stream.with_trailer(&exact),
+        _ => draft.stream.with_trailer(&draft.exact),
     }
 }
 
-/// The stream, and the cells that the guard has noted. There is a guard only if there are `risks`.
+/// There is a guard only if there are `risks`.
 fn encode_blocks(
     codec: &Codec,
     cells: &View,
     earlier: &Earlier,
     risks: Option<&Risks>,
     threads: usize,
-) -> Result<(Encoded, Exact)> {
+) -> Result<Draft> {
     let (header, grid) = (&codec.header, Grid::of(&codec.header));
     let (source, values) = (&Source::new(header, cells), cells.as_bytes().expect("dense cells on the host"));
     let shares = shares(header.chunk_bytes(), threads);
@@ -53,7 +54,7 @@ fn encode_blocks(
                     Treatment::Encode { .. } => simd::encode(codec, source, run, grid.as_ref(), None, &mut bits)?,
                 }
             }
-            return Ok((bits, exact));
+            return Ok((bits, exact, Vec::new()));
         };
         let mut guard = Guard::new(header, blocks.clone(), risks);
         for (run, treatment) in earlier.runs(header, values, blocks) {
@@ -65,14 +66,16 @@ fn encode_blocks(
                 }
             }
         }
-        Ok((bits, guard.exact))
+        Ok((bits, guard.exact, guard.copied))
     });
     let mut streams = Vec::with_capacity(shares);
     let mut exact = Exact::new(header, 0..0);
+    let mut copied = Vec::new();
     for share in coded {
-        let (bits, more) = share?;
+        let (bits, more_exact, more_copied) = share?;
         streams.push(bits);
-        exact.append(more)?;
+        exact.append(more_exact)?;
+        copied.extend(more_copied);
     }
-    Ok((Encoded::new(streams, threads)?, exact))
+    Ok(Draft { stream: Encoded::new(streams, threads)?, exact, copied })
 }

@@ -4,7 +4,7 @@
 //! wait for the whole stream, and are made only for a chunk whose risks, options or earlier forms call for them.
 #![forbid(unsafe_code)]
 
-use super::blocks::{Block, Test, decoded, mark};
+use super::blocks::{Block, Differs, Test, decoded, mark};
 use super::guard::Risks;
 use super::ledger::{Rewritten, settle};
 use super::{Earlier, Encoded, Scratch, survey};
@@ -12,8 +12,16 @@ use crate::Result;
 use crate::codec::{Cell, Codec, Stored};
 use crate::format::trailer::{Exact, Marks};
 
-pub fn is_needed(codec: &Codec, risks: &Risks, earlier: &Earlier) -> bool {
-    let has_risks = risks.may_turn_missing || !risks.fills.is_empty();
+/// A stream, with what its guard has noted.
+pub struct Draft {
+    pub stream: Encoded,
+    pub exact: Exact,
+    /// The blocks that must read back as they are.
+    pub copied: Vec<usize>,
+}
+
+pub fn is_needed(codec: &Codec, draft: &Draft, risks: &Risks, earlier: &Earlier) -> bool {
+    let has_risks = risks.may_turn_missing || !risks.fills.is_empty() || !draft.copied.is_empty();
     has_risks || codec.header.hints.keep_sign || tolerance_to_share(codec, earlier).is_some()
 }
 
@@ -21,16 +29,16 @@ fn tolerance_to_share(codec: &Codec, earlier: &Earlier) -> Option<f64> {
     codec.header.tolerance().filter(|_| !earlier.forms.is_empty())
 }
 
-/// Finishes a chunk from the `stream` of these `values`, and the cells that are `exact` already.
+/// Finishes a chunk from a draft of these `values`.
 pub fn finish(
     codec: &Codec,
     values: &[u8],
-    stream: Vec<u8>,
-    mut exact: Exact,
+    Draft { stream, mut exact, copied }: Draft,
     risks: &Risks,
     earlier: &Earlier,
     threads: usize,
 ) -> Result<Encoded> {
+    let stream = stream.into_vec()?;
     let mut has_pinned_cells = false;
     let review = if let Some(tolerance) = tolerance_to_share(codec, earlier) {
         let survey = &survey(codec, &Stored::borrowed(&stream), &mut Scratch::default())?;
@@ -46,7 +54,7 @@ pub fn finish(
         let read = decoded(&Codec { round_last: false, ..*codec }, &stream, None, threads)?;
         Review { codec, values, read, threads }
     };
-    let mut chunk = Encoded::from(stream).with_trailer(&review.mend(exact, risks)?)?;
+    let mut chunk = Encoded::from(stream).with_trailer(&review.mend(exact, &copied, risks)?)?;
     chunk.has_pinned_cells = has_pinned_cells;
     Ok(chunk)
 }
@@ -61,9 +69,15 @@ struct Review<'a> {
 
 impl Review<'_> {
     /// The cells that are `exact` already, and those that have come out wrong.
-    fn mend(&self, mut exact: Exact, risks: &Risks) -> Result<Exact> {
+    fn mend(&self, mut exact: Exact, copied: &[usize], risks: &Risks) -> Result<Exact> {
         let header = &self.codec.header;
         let missing = header.hints.missing();
+        if !copied.is_empty() {
+            let mut moved = self.mark(&Differs)?;
+            let others = moved.iter_mut().enumerate().filter(|(block, _)| copied.binary_search(block).is_err());
+            others.for_each(|(_, marks)| *marks = Marks::NONE);
+            exact = self.restore(exact, &moved)?;
+        }
         if risks.may_turn_missing {
             let infinity = if header.scalar.is_float() { header.scalar.nearest(f64::INFINITY) } else { u64::MAX };
             // Integers are at risk only if they declare a value, which then takes the spare places.

@@ -89,7 +89,12 @@ impl Shape {
 
     /// How many of a block's cells along each axis lie inside the chunk.
     pub fn extent(&self, block: [usize; 4]) -> [usize; 4] {
-        std::array::from_fn(|axis| (self.size[axis] - 4 * block[axis]).min(4))
+        Self::extent_in(self.size, block)
+    }
+
+    /// The same for a box with these `sides` at the chunk's origin.
+    pub fn extent_in(sides: [usize; 4], block: [usize; 4]) -> [usize; 4] {
+        std::array::from_fn(|axis| sides[axis].saturating_sub(4 * block[axis]).min(4))
     }
 
     /// Which cell stands at each of the 4 places along an axis with only `extent` cells.

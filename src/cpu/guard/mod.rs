@@ -1,8 +1,8 @@
 //! Keeps the cells that zfp would ruin out of its way, and notes their exact values for the trailer.
 //!
 //! It knows nothing of how a block is coded. For each block, an encoder calls
-//! [`Guard::hide_missing`], then codes the block until [`Guard::accept`] agrees, and at last gives
-//! [`Guard::exact`] the original values of the cells that those two have marked.
+//! [`Guard::hide_missing`] and [`Guard::complete`], then codes the block until [`Guard::accept`] agrees, and at
+//! last gives [`Guard::exact`] the original values of the cells that have been marked.
 #![forbid(unsafe_code)]
 
 mod reals;
@@ -15,6 +15,7 @@ pub use stand_in::invent;
 
 use std::ops::Range;
 
+use super::tight::Copies;
 use crate::format::trailer::{Exact, Marks};
 use crate::format::{Header, low_bits, power_of_two};
 
@@ -29,13 +30,17 @@ pub struct Guard<'a> {
     /// Blocks take the code nearest to their values, where zfp would cut the planes off.
     pub rounds: bool,
     pub exact: Exact,
+    copies: Option<&'a Copies>,
+    /// The blocks that may be copies of tight ones, and so must read back as they are.
+    pub copied: Vec<usize>,
 }
 
 impl<'a> Guard<'a> {
     /// A guard for these blocks of a chunk.
-    pub fn new(header: &'a Header, blocks: Range<usize>, risks: &Risks) -> Self {
+    pub fn new(header: &'a Header, blocks: Range<usize>, risks: &'a Risks) -> Self {
         let exact = Exact::new(header, blocks);
-        Self { header, tolerance: header.tolerance(), ceiling: risks.ceiling, rounds: false, exact }
+        let (tolerance, copies) = (header.tolerance(), risks.copies.as_ref());
+        Self { header, tolerance, ceiling: risks.ceiling, rounds: false, exact, copies, copied: Vec::new() }
     }
 
     fn is_missing(&self, cell: u64) -> bool {
@@ -59,6 +64,22 @@ impl<'a> Guard<'a> {
         marks
     }
 
+    /// Whether [`Self::complete`] may have anything to do for a block.
+    #[inline]
+    pub fn may_be_copied(&self, block: usize) -> bool {
+        self.copies.is_some_and(|copies| copies.may_have(block))
+    }
+
+    /// Notes a block that is a copy of a tight one, and makes it a fixed point if it can.
+    pub fn complete(&mut self, block: usize, cells: &mut [u64], missing: &Marks) {
+        // Only a block of nothing but fill still has its missing cells.
+        if let Some(copies) = self.copies.filter(|copies| copies.may_have(block) && !self.is_missing(cells[0]))
+            && copies.complete(block, cells, missing)
+        {
+            self.copied.push(block);
+        }
+    }
+
     /// Compares a block with what it `decoded` to, and marks the cells that broke the mode's promise.
     /// Returns false if it has changed `cells` too, which must then be coded again.
     pub fn accept(&self, block: usize, cells: &mut [u64], decoded: &[u64], marks: &mut Marks) -> bool {
@@ -71,11 +92,8 @@ impl<'a> Guard<'a> {
             let wrapped = hints.unsigned && scalar.signed(decoded) < 0;
             wrapped || self.tolerance.is_some_and(|tolerance| error.abs() > tolerance)
         };
-        let extent = shape.extent(shape.locate(block));
-        let is_inside = |place: usize| (0..4).all(|axis| place >> (2 * axis) & 3 < extent[axis]);
-        let wrong = Marks::which(cells.len(), |place| {
-            is_wrong(cells[place], decoded[place]) & !marks.has(place) & is_inside(place)
-        });
+        let shown = Marks::within(shape.extent(shape.locate(block))).without(marks);
+        let wrong = Marks::which(cells.len(), |place| is_wrong(cells[place], decoded[place]) & shown.has(place));
         if wrong.is_empty() {
             return true;
         }

@@ -3,6 +3,7 @@
 
 use crate::codec::{Cell, Codec, HUGE_FILL_RATIO_BITS, LEAST_HUGE_FILL, customary_fills, least_risky_magnitude};
 use crate::cpu::shares;
+use crate::cpu::tight::Copies;
 use crate::format::{Header, power_of_two};
 use crate::pool;
 
@@ -12,6 +13,8 @@ pub struct Risks {
     /// The customary fill values that the chunk has.
     pub fills: Vec<u64>,
     pub may_turn_missing: bool,
+    /// Set for a tight chunk whose blocks a copy could move.
+    pub copies: Option<Copies>,
 }
 
 impl Risks {
@@ -20,7 +23,7 @@ impl Risks {
         let (header, scalar) = (&codec.header, codec.header.scalar);
         let cells = Cells { codec, values, threads };
         let infinity = if scalar.is_float() { scalar.nearest(f64::INFINITY) } else { u64::MAX };
-        let mut risks = Self { ceiling: infinity, fills: Vec::new(), may_turn_missing: false };
+        let mut risks = Self { ceiling: infinity, fills: Vec::new(), may_turn_missing: false, copies: None };
         let largest_of = |ends: [u64; 2]| scalar.value(ends[0]).abs().max(scalar.value(ends[1]).abs());
 
         let mut extremes = cells.extremes(risks.ceiling);
@@ -49,6 +52,7 @@ impl Risks {
             }
             None => largest_of(ends) >= least_risky_magnitude(header),
         };
+        risks.copies = Copies::new(header, values, largest_of(ends));
         risks
     }
 }

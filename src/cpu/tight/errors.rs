@@ -6,7 +6,7 @@
 use crate::format::coefficient_order;
 
 /// Four times the inverse transform along one axis: a row for each cell, a column for each frequency.
-const INVERSE: [[i16; 4]; 4] = [[4, 6, -4, -1], [4, 2, 4, 5], [4, -2, 4, -5], [4, -6, -4, 1]];
+pub const INVERSE: [[i8; 4]; 4] = [[4, 6, -4, -1], [4, 2, 4, 5], [4, -2, 4, -5], [4, -6, -4, 1]];
 
 /// A step is 2 to this power, in the errors' unit.
 pub const fn step_bits(rank: u32) -> u32 {
@@ -88,7 +88,7 @@ impl<const N: usize> Bases<N> {
             let frequencies = order[coefficient] as usize;
             let mut shift = 0;
             while shift < 2 * rank {
-                bases[coefficient][cell] *= INVERSE[cell >> shift & 3][frequencies >> shift & 3];
+                bases[coefficient][cell] *= INVERSE[cell >> shift & 3][frequencies >> shift & 3] as i16;
                 shift += 2;
             }
             at += 1;

@@ -6,7 +6,8 @@
 //! choose a whole number of steps for each coefficient, such that every cell keeps the bound:
 //!
 //! 1. *Round* each coefficient to the nearest step, and find the cells' errors. If there are none, the
-//!    block is a *fixed point*: it was decoded from this very code, as in a copy, and is done.
+//!    block is a *fixed point*: it was decoded from this very code, as in a copy, and is done. [`copies`]
+//!    makes fixed points of the copied blocks that an edge has cut.
 //! 2. Any other block whose cells are all within the bound of zero is left empty.
 //! 3. [`repair`] the few blocks that miss the bound, by moving coefficients a step at a time.
 //! 4. *Prune* with the slack that is left. A coefficient has a bit in every plane from the first in
@@ -30,10 +31,12 @@
 #![forbid(unsafe_code)]
 
 mod block;
+mod copies;
 mod errors;
 mod repair;
 
 pub use block::tighten;
+pub use copies::Copies;
 pub use errors::{Errors, step_bits};
 pub use repair::repair;
 
@@ -86,16 +89,19 @@ impl Aim {
         let rank = header.shape.rank() as u32;
         let nearest = scalar.nearest(bound);
         let negligible = nearest - u64::from(scalar.value(nearest) > bound);
-        // The header's tolerance is 4^rank steps.
-        let step = power_of_two(header.params.min_exp - 2 * rank as i32);
         let steps = bound / power_of_two(header.params.min_exp) * f64::from(1 << (2 * rank));
         Some(Self {
             negligible,
-            below_step: scalar.nearest(step).saturating_sub(1),
+            below_step: scalar.nearest(Self::step(header)).saturating_sub(1),
             bound: (steps * f64::from(1 << step_bits(rank))) as u32,
             rank,
             gap_bits: scalar.bits() - 2 - scalar.mantissa_digits(),
         })
+    }
+
+    /// The header's tolerance is 4^rank steps.
+    fn step(header: &Header) -> f64 {
+        power_of_two(header.params.min_exp - 2 * header.shape.rank() as i32)
     }
 
     /// The search for a block that leaves out `dropped` planes, so that its step is 2^`dropped`.

@@ -25,6 +25,14 @@ impl Marks {
         marks
     }
 
+    /// The places that are among the first `extent` along each axis. An axis that the block lacks has an extent of 1.
+    pub fn within(extent: [usize; 4]) -> Self {
+        let repeated =
+            |bits: u64, count: usize, stride: usize| (0..count).fold(0, |all, at| all | bits << (at * stride));
+        let word = repeated(repeated(low_bits(extent[0] as u32), extent[1], 4), extent[2], 16);
+        Self([0, 1, 2, 3].map(|at| if at < extent[3] { word } else { 0 }))
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.0[0] | self.0[1] | self.0[2] | self.0[3] == 0

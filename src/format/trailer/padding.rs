@@ -1,6 +1,7 @@
 //! Tells the part of an edge chunk that lies outside its dataset from missing cells that a user can see.
 
 use super::{Exact, Marks};
+use crate::format::Shape;
 
 impl Exact {
     /// Whether a reader that ignores this whole chunk's trailer will be wrong about cells that may be real.
@@ -29,20 +30,11 @@ impl Exact {
             return false;
         }
 
-        // By axis and count: the places of a block that are among the first so many along that axis.
-        let firsts = [0, 1, 2, 3].map(|axis| {
-            [0, 1, 2, 3, 4].map(|count| Marks::which(shape.block_cells(), |place| place >> (2 * axis) & 3 < count))
-        });
-        let within = |ends: [usize; 4], at: [usize; 4], word: usize| {
-            let along = |axis: usize| firsts[axis][ends[axis].saturating_sub(4 * at[axis]).min(4)].0[word];
-            along(0) & along(1) & along(2) & along(3)
-        };
         (0..shape.blocks()).step_by(grid[0]).all(|row| {
             let [_, y, z, w] = shape.locate(row);
             (0..grid[0]).all(|x| {
                 let (at, marks) = ([x, y, z, w], self.part_of(&self.marks, row + x));
-                let agrees = |word: usize| !marks.0[word] & within(size, at, word) == within(inside, at, word);
-                (0..shape.block_cells().div_ceil(64)).all(agrees)
+                Marks::within(shape.extent(at)).without(&marks) == Marks::within(Shape::extent_in(inside, at))
             })
         })
     }

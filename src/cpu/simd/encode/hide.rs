@@ -37,11 +37,13 @@ impl<I: Isa, W: Word, const N: usize> Hidden<I, W, N> {
         Box::new(Self { blocks: 0, marks, same: 0, values: zero, all_fill: 0, reals, scratch: [reals; 4] })
     }
 
+    pub fn marks_of(&self, lane: usize) -> Marks {
+        if self.blocks >> lane & 1 == 0 { Marks::NONE } else { self.marks[lane] }
+    }
+
     /// A block's marks, for adding cells of any value.
     pub fn more_marks(&mut self, lane: usize) -> &mut Marks {
-        if self.blocks >> lane & 1 == 0 {
-            self.marks[lane] = Marks::NONE;
-        }
+        self.marks[lane] = self.marks_of(lane);
         self.blocks |= 1 << lane;
         self.same &= !(1 << lane);
         &mut self.marks[lane]

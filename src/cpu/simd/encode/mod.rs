@@ -34,6 +34,7 @@ use crate::cpu::guard::Guard;
 use crate::cpu::reference::decode_block;
 use crate::cpu::rows::{BlockOrder, Source};
 use crate::cpu::tight::Aim;
+use crate::format::trailer::Marks;
 use crate::format::{Header, low_bits, ones};
 
 /// Blocks of `N` cells on their way to the stream.
@@ -113,6 +114,14 @@ pub fn encode_groups<I: Isa, W: Word, const N: usize>(
             let hidden = hidden.get_or_insert_with(|| Hidden::new(zero));
             repeated = group.hide(flagged.missing & filled, fill.as_ref().map(|(value, _)| *value), hidden);
             all_fill = hidden.all_fill;
+        }
+        if let Some(guard) = guard.as_deref_mut().filter(|_| group.tightener.is_some()) {
+            for lane in 0..count {
+                if guard.may_be_copied(first + lane) {
+                    let missing = hidden.as_ref().map_or(Marks::NONE, |hidden| hidden.marks_of(lane));
+                    group.edit(lane, |cells, _| guard.complete(first + lane, cells, &missing));
+                }
+            }
         }
 
         // After this loop's first round, only the blocks that the guard has just
