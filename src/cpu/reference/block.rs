@@ -51,7 +51,7 @@ pub fn encode_block(header: &Header, guard: Option<&Guard>, cells: &[u64], out: 
     let coefficients = integers.and_then(|integers| {
         let mut coefficients = to_coefficients(header, &integers)[..cells.len()].to_vec();
         if guard.is_some_and(|guard| guard.rounds) {
-            round(scalar, planes, &mut coefficients);
+            round(header, planes, &mut coefficients);
         }
         tight::tighten(header, cells, &integers, planes, &mut coefficients).then_some(coefficients)
     });

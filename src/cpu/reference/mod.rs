@@ -17,7 +17,7 @@ mod transform;
 
 pub use block::{decode_block, encode_block};
 pub use planes::Limits;
-pub use transform::from_coefficients;
+pub use transform::{LEAST_DEAD_ZONE_RANK, from_coefficients};
 
 use super::bits::{BitBuffer, Bits};
 use super::guard::Guard;

@@ -6,6 +6,9 @@ use std::num::Wrapping;
 
 use crate::format::{Header, ODD_BITS, Scalar, coefficient_order, low_bits};
 
+/// Blocks with fewer axes have no tolerance to spare for the dead zone of [`round`].
+pub const LEAST_DEAD_ZONE_RANK: usize = 3;
+
 /// An integer kept in the high bits of 64, so that one piece of code wraps
 /// correctly at both widths.
 type High = Wrapping<i64>;
@@ -29,11 +32,22 @@ pub fn to_coefficients(header: &Header, integers: &[u64]) -> [u64; 256] {
 /// Shifts the coefficients so that keeping only their top `planes` gives the nearest code.
 ///
 /// In base -2, what the other planes hold lies in a range whose middle is half the value of all their bits.
-pub fn round(scalar: Scalar, planes: u32, coefficients: &mut [u64]) {
+///
+/// A coefficient in the *dead zone* becomes zero instead. It is most likely noise from the block's earlier writes, which
+/// in smooth data would take more bits than the values. The zone reaches as far as those other planes do, 2/3 of the
+/// last plane's weight, so no coefficient errs by more than in a first write.
+pub fn round(header: &Header, planes: u32, coefficients: &mut [u64]) {
+    let scalar = header.scalar;
     let dropped_planes = low_bits(scalar.bits().saturating_sub(planes));
     let middle = (dropped_planes ^ ODD_BITS).wrapping_sub(ODD_BITS) as i64 >> 1;
+    let mut dead_zone = 0;
+    if header.shape.rank() >= LEAST_DEAD_ZONE_RANK {
+        dead_zone = (dropped_planes & ODD_BITS).max(dropped_planes & !ODD_BITS);
+    }
     for coefficient in coefficients {
-        *coefficient = scalar.wrap(((*coefficient ^ ODD_BITS).wrapping_add_signed(middle) ^ ODD_BITS) as i64);
+        let value = scalar.signed((*coefficient ^ ODD_BITS).wrapping_sub(ODD_BITS));
+        let rounded = if value.unsigned_abs() <= dead_zone { 0 } else { value.wrapping_add(middle) };
+        *coefficient = scalar.wrap(((rounded as u64).wrapping_add(ODD_BITS) ^ ODD_BITS) as i64);
     }
 }
 

@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::Group;
+use crate::cpu::reference::LEAST_DEAD_ZONE_RANK;
 use crate::cpu::simd::isa::Isa;
 use crate::cpu::simd::lift::{flip_negative, forward};
 use crate::cpu::simd::word::Word;
@@ -54,8 +55,15 @@ impl<I: Isa, W: Word, const N: usize> Group<'_, I, W, N> {
         let dropped = self.splat(W::WIDTH.into()) - self.planes.max(self.splat(1));
         let dropped_planes = !(!self.splat(0) << dropped);
         let middle = ((dropped_planes ^ odd_bits) - odd_bits) >> 1;
+        let zero = self.splat(0);
+        let mut dead_zone = zero;
+        if Self::RANK >= LEAST_DEAD_ZONE_RANK {
+            dead_zone = (dropped_planes & odd_bits).max(dropped_planes & !odd_bits);
+        }
         for word in &mut self.words {
-            *word = ((*word ^ odd_bits) + middle) ^ odd_bits;
+            let value = (*word ^ odd_bits) - odd_bits;
+            let is_small = value.simd_le(dead_zone) & value.simd_ge(zero - dead_zone);
+            *word = is_small.select(zero, (value + middle + odd_bits) ^ odd_bits);
         }
     }
 
