@@ -1,5 +1,8 @@
 """A write leaves other blocks alone and every cell within its tolerance, and takes bounded memory."""
 
+import platform
+import sys
+
 import h5py
 import numpy as np
 import pytest
@@ -92,16 +95,15 @@ def test_tiles_in_any_order_keep_the_tolerance(path, name, fill):
     assert written_in_pieces(path, values, tiles, tolerance, fill) <= 1
 
 
-@pytest.mark.parametrize("name", [name for name in VOLUMES if "_4d_" not in name])
-def test_a_step_at_a_time_takes_little_more_space(path, other, name):
-    values, tolerance = sample(name)
+@pytest.mark.parametrize("relative", [1e-2, 1e-3, 1e-4])
+@pytest.mark.parametrize("name", VOLUMES)
+def test_a_step_at_a_time_takes_little_more_space(path, other, name, relative):
+    values = fields.smooth((16, 48, 48)) if name == "waves" else fields.real(name)[:16]
+    tolerance = relative * float(np.ptp(values))
     written_in_pieces(path, values, range(len(values)), tolerance, 0)
     files.write(other, values, Zfp(accuracy=tolerance))
     in_steps, at_once = (len(files.whole_chunks(file)[0]) for file in (path, other))
-    # In a very smooth field, one step's errors are what the next step pays for, under H5Z-ZFP too.
-    with stock.registered():
-        written_in_pieces(other, values, range(len(values)), tolerance, 0)
-    assert in_steps <= max(1.25 * at_once, 1.1 * len(files.whole_chunks(other)[0]))
+    assert in_steps <= 1.25 * at_once
 
 
 @pytest.mark.parametrize("is_flushed", [False, True])
@@ -140,9 +142,7 @@ def test_sparse_chunks_are_told_apart_in_a_cache_of_many(path):
     assert files.largest_error(files.read(path), values) <= 0.25
 
 
-@pytest.mark.parametrize("tight", [False, True])
-@pytest.mark.parametrize("cells", [np.s_[:, :, ::2], np.s_[16:48, 16:, ::2]], ids=["all chunks", "some"])
-def test_strided_writes_to_many_cached_chunks_are_flushed_within_the_tolerance(path, tight, cells):
+def error_after_strided_writes(path, tight, cells):
     """No two neighbours stay as they were, and new chunks are flushed among the old."""
     values, random = fields.smooth((64, 64, 64)), np.random.default_rng(0)
     files.write(path, values, Zfp(accuracy=0.25, tight=tight), (8, 8, 16), maxshape=(None, 64, 64))
@@ -154,7 +154,35 @@ def test_strided_writes_to_many_cached_chunks_are_flushed_within_the_tolerance(p
             values[cells] += random.normal(0, 4, values[cells].shape).astype("f4")
             dataset[(slice(*cells[0].indices(64)), *cells[1:])] = values[cells]
             file.flush()
-    assert files.largest_error(files.read(path)[:64], values) <= 0.25
+    return files.largest_error(files.read(path)[:64], values)
+
+
+@pytest.mark.parametrize("tight", [False, True])
+@pytest.mark.parametrize("cells", [np.s_[:, :, ::2], np.s_[16:48, 16:, ::2]], ids=["all chunks", "some"])
+def test_strided_writes_to_many_cached_chunks_are_flushed_within_the_tolerance(path, tight, cells):
+    assert error_after_strided_writes(path, tight, cells) <= 0.25
+
+
+@pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="the mock sandbox is x86-64 Linux's"
+)
+def test_flushes_keep_the_tolerance_where_a_sandbox_refuses_process_vm_readv(path):
+    """Older Docker releases do."""
+    code = """
+        import ctypes, errno, struct
+        LOAD, JUMP_IF_EQUAL, RETURN, REFUSE, ALLOW, READV, WRITEV = 0x20, 0x15, 6, 0x50000, 0x7FFF0000, 310, 311
+        NO_NEW_PRIVILEGES, SECCOMP, BY_FILTER = 38, 22, 2
+        steps = [(LOAD, 0, 0, 0), (JUMP_IF_EQUAL, 2, 0, READV), (JUMP_IF_EQUAL, 1, 0, WRITEV)]
+        steps += [(RETURN, 0, 0, ALLOW), (RETURN, 0, 0, REFUSE | errno.EPERM)]
+        rules = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+        libc, program = ctypes.CDLL(None), struct.pack("HP", len(steps), ctypes.addressof(rules))
+        assert libc.prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0) == libc.prctl(SECCOMP, BY_FILTER, program, 0, 0) == 0
+        assert libc.process_vm_readv(0, None, 0, None, 0, 0) == -1
+
+        from h5tests.test_rewrites import error_after_strided_writes
+        print(error_after_strided_writes(args[0], True, np.s_[16:48, 16:, ::2]))
+    """
+    assert float(process.python(code, path).stdout) <= 0.25
 
 
 def test_a_forked_child_knows_the_chunks_in_its_parents_cache(path):

@@ -30,7 +30,7 @@ use crate::platform::{PerProcess, peek};
 const FIRST_SWEEP_BYTES: usize = 32 << 20;
 
 /// The address of the parameters that HDF5 passes to the filter. Each open dataset has its own copy of them.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct DatasetKey(pub usize);
 
 struct Entry {
@@ -59,8 +59,6 @@ struct Recent {
     entries: BTreeMap<u64, Entry>,
     /// Those numbers, by the address of the values. No two entries' values overlap.
     numbers: BTreeMap<usize, u64>,
-    /// Those addresses, by dataset and number.
-    places: BTreeMap<(DatasetKey, u64), usize>,
     next_number: u64,
     /// The entry that was last added, or found in a flush.
     latest: u64,
@@ -82,7 +80,6 @@ impl Recent {
     fn insert(&mut self, entry: Entry) {
         self.bytes += entry.bytes();
         self.numbers.insert(entry.values.start, self.next_number);
-        self.places.insert((entry.dataset, self.next_number), entry.values.start);
         self.entries.insert(self.next_number, entry);
         self.latest = self.next_number;
         self.next_number += 1;
@@ -91,7 +88,6 @@ impl Recent {
     fn remove(&mut self, number: u64) {
         let entry = self.entries.remove(&number).expect("each number has an entry");
         self.numbers.remove(&entry.values.start);
-        self.places.remove(&(entry.dataset, number));
         self.bytes -= entry.bytes();
     }
 

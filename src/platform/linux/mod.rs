@@ -5,6 +5,7 @@ mod cores;
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -71,8 +72,14 @@ pub(super) fn copy_own_memory(addresses: &[usize], each: usize, copies: &mut [u8
             libc::syscall(libc::SYS_process_vm_writev, process, from.as_ptr(), count, &raw const to, 1usize, no_flags)
         }
     };
-    let is_unmapped = || std::io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT);
-    usize::try_from(copied).ok().or_else(|| is_unmapped().then_some(0))
+    if copied >= 0 || std::io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT) {
+        return Some(copied.max(0) as usize);
+    }
+    // Some containers refuse both calls. This takes one for each address.
+    let memory = std::fs::File::open("/proc/self/mem").ok()?;
+    let mut places = addresses.iter().zip(copies.chunks_exact_mut(each));
+    let first_gone = places.position(|(&address, copy)| memory.read_exact_at(copy, address as u64).is_err());
+    Some(each * first_gone.unwrap_or(addresses.len()))
 }
 
 /// Whether the process has loaded NVIDIA's driver or runtime, or anything that nvcc has compiled,
