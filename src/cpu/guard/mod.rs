@@ -64,16 +64,17 @@ impl<'a> Guard<'a> {
         marks
     }
 
-    /// Whether [`Self::complete`] may have anything to do for a block.
+    /// Whether [`Self::complete`] may have anything to do for a block that starts with this cell.
     #[inline]
-    pub fn may_be_copied(&self, block: usize) -> bool {
-        self.copies.is_some_and(|copies| copies.may_have(block))
+    pub fn may_be_copied(&self, block: usize, first_cell: u64) -> bool {
+        self.copies.is_some_and(|copies| copies.may_have(block, first_cell))
     }
 
     /// Notes a block that is a copy of a tight one, and makes it a fixed point if it can.
     pub fn complete(&mut self, block: usize, cells: &mut [u64], missing: &Marks) {
         // Only a block of nothing but fill still has its missing cells.
-        if let Some(copies) = self.copies.filter(|copies| copies.may_have(block) && !self.is_missing(cells[0]))
+        if let Some(copies) =
+            self.copies.filter(|copies| copies.may_have(block, cells[0]) && !self.is_missing(cells[0]))
             && copies.complete(block, cells, missing)
         {
             self.copied.push(block);

@@ -69,10 +69,17 @@ impl Copies {
         Shape::extent_in(self.inner, self.header.shape.locate(block))
     }
 
-    /// Whether [`Self::complete`] has to see this block.
-    pub fn may_have(&self, block: usize) -> bool {
-        let inner_cells: usize = self.extent(block).iter().product();
-        inner_cells > 0 && (self.has_coarse_floats || inner_cells < self.header.shape.block_cells())
+    /// Whether [`Self::complete`] has to see a block that starts with this cell.
+    #[inline]
+    pub fn may_have(&self, block: usize, first_cell: u64) -> bool {
+        let block_cells = self.header.shape.block_cells();
+        let inner_cells = || self.extent(block).iter().product::<usize>();
+        if self.has_coarse_floats {
+            return inner_cells() > 0;
+        }
+        // The inverse transform divides by 4 along each axis, so a decoded cell is a whole number of these parts.
+        let parts = self.header.scalar.value(first_cell) / self.step * block_cells as f64;
+        parts as i64 as f64 == parts && (1..block_cells).contains(&inner_cells())
     }
 
     /// Returns whether a block with these finite `cells` may be a copy. If so, they become a fixed point, provided that

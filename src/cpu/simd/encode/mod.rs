@@ -117,7 +117,7 @@ pub fn encode_groups<I: Isa, W: Word, const N: usize>(
         }
         if let Some(guard) = guard.as_deref_mut().filter(|_| group.tightener.is_some()) {
             for lane in 0..count {
-                if guard.may_be_copied(first + lane) {
+                if guard.may_be_copied(first + lane, group.cells[0][lane].bits()) {
                     let missing = hidden.as_ref().map_or(Marks::NONE, |hidden| hidden.marks_of(lane));
                     group.edit(lane, |cells, _| guard.complete(first + lane, cells, &missing));
                 }
