@@ -55,8 +55,7 @@ fn run<'a, Key: Send + Clone>(
 ) -> Result<()> {
     let weigh = |(_, job): &(Key, Encoding)| {
         let codec = &job.storage.codec;
-        let is_cheap = !codec.is_guarded() || weight == 1 && job.from.memory != Memory::Host && gpu::can_encode(codec);
-        plan.weigh(weight * longest_chunk(codec).max(if is_cheap { 0 } else { codec.header.chunk_bytes() }), 0)
+        plan.weigh(weight * longest_chunk(codec).max(codec.header.chunk_bytes()), 0)
     };
     let work = |batch: &mut [(Key, Encoding)], scratch: &mut Scratch| {
         let mut chunks = Vec::with_capacity(batch.len());
