@@ -114,21 +114,25 @@ impl Copies {
         let gain: f64 = extent[..shape.rank()].iter().map(|&inner| GAINS[inner - 1]).product();
         let noise = gap / self.step / 2.0;
         let is_copy = squares <= gain * inner.count() as f64 * noise * noise;
-        if !is_copy || gap >= self.step {
-            return is_copy;
+        if is_copy && gap < self.step {
+            transform(&mut moves, &TO_CELLS, 4.0, extent);
+            self.move_within_bound(block, cells, &moves, missing);
         }
+        is_copy
+    }
 
-        transform(&mut moves, &TO_CELLS, 4.0, extent);
+    /// Makes all these `moves`, which are in steps, or none if one would take a cell of the chunk past the bound.
+    fn move_within_bound(&self, block: usize, cells: &mut [u64], moves: &[f64], missing: &Marks) {
+        let Header { scalar, shape, .. } = self.header;
         let completed = |cell: u64, place: usize| scalar.nearest(scalar.value(cell) + moves[place] * self.step);
         let bounded = Marks::within(shape.extent(shape.locate(block))).without(missing);
         let holds = |place: usize| {
             let error = (scalar.value(completed(cells[place], place)) - scalar.value(cells[place])).abs();
             if bounded.has(place) { error <= self.bound } else { error.is_finite() }
         };
-        if (0..N).all(holds) {
+        if (0..cells.len()).all(holds) {
             cells.iter_mut().enumerate().for_each(|(place, cell)| *cell = completed(*cell, place));
         }
-        true
     }
 }
 
