@@ -117,7 +117,6 @@ impl<'a> Block<'a> {
         if (0..4).any(|axis| at[axis] >= self.extent[axis]) {
             return None;
         }
-        let cell = scalar.read(&values[self.number_of(at) * scalar.bytes()..]);
-        Some(if self.header.big_endian { scalar.swap_bytes(cell) } else { cell })
+        Some(self.header.read_cell(&values[self.number_of(at) * scalar.bytes()..]))
     }
 }

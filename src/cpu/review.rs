@@ -10,6 +10,7 @@ use super::ledger::{Rewritten, settle};
 use super::{Earlier, Encoded, Scratch, survey};
 use crate::Result;
 use crate::codec::{Cell, Codec, Stored};
+use crate::error::grow;
 use crate::format::trailer::{Exact, Marks};
 
 /// A stream, with what its guard has noted.
@@ -73,10 +74,13 @@ impl Review<'_> {
         let header = &self.codec.header;
         let missing = header.hints.missing();
         if !copied.is_empty() {
-            let mut moved = self.mark(&Differs)?;
-            let others = moved.iter_mut().enumerate().filter(|(block, _)| copied.binary_search(block).is_err());
-            others.for_each(|(_, marks)| *marks = Marks::NONE);
-            exact = self.restore(exact, &moved)?;
+            let moved = self.mark(&Differs)?;
+            let mut moved_in_copies = Vec::new();
+            grow(&mut moved_in_copies, moved.len())?;
+            for &block in copied {
+                moved_in_copies[block] = moved[block];
+            }
+            exact = self.restore(exact, &moved_in_copies)?;
         }
         if risks.may_turn_missing {
             let infinity = if header.scalar.is_float() { header.scalar.nearest(f64::INFINITY) } else { u64::MAX };

@@ -124,6 +124,18 @@ impl Header {
         if self.scalar.is_float() { self.scalar.value(cell).is_finite() } else { self.hints.missing().contains(&cell) }
     }
 
+    /// Whether a cell is NaN or declared missing, and so could be the fill value that HDF5 pads an edge chunk with.
+    pub fn is_nan_or_missing(&self, cell: u64) -> bool {
+        self.scalar.value(cell).is_nan() || self.hints.missing().contains(&cell)
+    }
+
+    /// The cell at the start of `values`, which are in the dataset's byte order.
+    #[inline]
+    pub fn read_cell(&self, values: &[u8]) -> u64 {
+        let cell = self.scalar.read(values);
+        if self.big_endian { self.scalar.swap_bytes(cell) } else { cell }
+    }
+
     /// The size of a decoded chunk.
     pub fn chunk_bytes(&self) -> usize {
         self.shape.cells() * self.scalar.bytes()

@@ -71,6 +71,11 @@ impl Scalar {
         (cell << spare) as i64 >> spare
     }
 
+    /// A float's bits without its sign, which rise with its magnitude.
+    pub const fn magnitude(self, cell: u64) -> u64 {
+        cell & low_bits(self.bits() - 1)
+    }
+
     /// The cell that holds an integer's low bits.
     pub const fn wrap(self, value: i64) -> u64 {
         value as u64 & low_bits(self.bits())

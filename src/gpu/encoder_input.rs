@@ -5,7 +5,7 @@ use super::queue::Slot;
 use super::{Address, Queue, mirrors};
 use crate::Result;
 use crate::codec::{self, Exception, HUGE_FILL_RATIO_BITS, LEAST_HUGE_FILL, customary_fills};
-use crate::format::{Header, low_bits};
+use crate::format::Header;
 
 mirrors!(Exception, Exception);
 
@@ -83,7 +83,7 @@ impl Queue {
         };
         Ok(Watch {
             missing,
-            least_suspect: least_risky.min(fills[0] & low_bits(scalar.bits() - 1)),
+            least_suspect: least_risky.min(scalar.magnitude(fills[0])),
             least_huge,
             least_risky,
             fills_address: self.upload(Slot::Specials, &fills)?,

@@ -1,8 +1,8 @@
 //! Keeps the cells that zfp would ruin out of its way, and notes their exact values for the trailer.
 //!
 //! It knows nothing of how a block is coded. For each block, an encoder calls
-//! [`Guard::hide_missing`] and [`Guard::complete`], then codes the block until [`Guard::accept`] agrees, and at
-//! last gives [`Guard::exact`] the original values of the cells that have been marked.
+//! [`Guard::hide_missing`], and [`Guard::complete`] if it [may be a copy](Guard::may_be_copied). It then codes the block
+//! until [`Guard::accept`] agrees, and at last gives [`Guard::exact`] the original values of the marked cells.
 #![forbid(unsafe_code)]
 
 mod reals;
@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use super::tight::Copies;
 use crate::format::trailer::{Exact, Marks};
-use crate::format::{Header, low_bits, power_of_two};
+use crate::format::{Header, power_of_two};
 
 /// A lone value this many times all others in its block is taken for a fill value that nobody declared.
 const OUTLIER_RATIO: f64 = (1 << 24) as f64;
@@ -48,8 +48,8 @@ impl<'a> Guard<'a> {
         // The transform needs two free high bits.
         let (value, limit) = (scalar.signed(cell), 1 << (scalar.bits() - 2));
         let least = if hints.unsigned { 0 } else { 1 - limit };
-        let magnitude = cell & low_bits(scalar.bits() - 1);
-        let fits = if scalar.is_float() { magnitude < self.ceiling } else { (least..limit).contains(&value) };
+        let fits =
+            if scalar.is_float() { scalar.magnitude(cell) < self.ceiling } else { (least..limit).contains(&value) };
         !fits || hints.missing().contains(&cell)
     }
 
@@ -64,19 +64,16 @@ impl<'a> Guard<'a> {
         marks
     }
 
-    /// Whether [`Self::complete`] may have anything to do for a block that starts with this cell.
+    /// Whether a block that starts with this cell must go through [`Self::complete`].
     #[inline]
     pub fn may_be_copied(&self, block: usize, first_cell: u64) -> bool {
-        self.copies.is_some_and(|copies| copies.may_have(block, first_cell))
+        // Only a block of nothing but fill still has its missing cells.
+        self.copies.is_some_and(|copies| copies.may_have(block, first_cell) && !self.is_missing(first_cell))
     }
 
     /// Notes a block that is a copy of a tight one, and makes it a fixed point if it can.
     pub fn complete(&mut self, block: usize, cells: &mut [u64], missing: &Marks) {
-        // Only a block of nothing but fill still has its missing cells.
-        if let Some(copies) =
-            self.copies.filter(|copies| copies.may_have(block, cells[0]) && !self.is_missing(cells[0]))
-            && copies.complete(block, cells, missing)
-        {
+        if self.copies.is_some_and(|copies| copies.complete(block, cells, missing)) {
             self.copied.push(block);
         }
     }
@@ -112,8 +109,7 @@ impl<'a> Guard<'a> {
         let scalar = Some(self.header.scalar).filter(|scalar| scalar.is_float())?;
         // Beside zeros, or values that the tolerance cannot tell from zero, every value would look like an outlier.
         let floor = self.tolerance? * power_of_two(8);
-        // Magnitudes are compared by their bits, which rise with them.
-        let size = |cell: &u64| cell & (u64::MAX >> (65 - scalar.bits()));
+        let size = |&cell: &u64| scalar.magnitude(cell);
         let shown = (0..cells.len()).filter(|&place| !hidden.has(place)).map(|place| cells[place]);
         let largest = shown.clone().max_by_key(size)?;
         let next = shown.filter(|&cell| cell != largest).max_by_key(size)?;

@@ -66,7 +66,9 @@ pub(super) fn encode(
             continue;
         };
         let mut marks = guard.hide_missing(cells);
-        guard.complete(block, cells, &marks);
+        if guard.may_be_copied(block, cells[0]) {
+            guard.complete(block, cells, &marks);
+        }
         loop {
             out.write(room, |writer| encode_block(header, Some(guard), cells, writer))?;
             let (decoded, _) = decode_block(header, false, Bits(out.bytes()), start);

@@ -10,7 +10,7 @@ pub fn tighten(header: &Header, cells: &[u64], integers: &[u64], planes: u32, co
     let Some(aim) = Aim::new(header) else { return true };
     let tighten = [tighten_cells::<4>, tighten_cells::<16>, tighten_cells::<64>, tighten_cells::<256>];
     let dropped = header.scalar.bits().saturating_sub(planes);
-    let largest = cells.iter().map(|cell| cell & low_bits(header.scalar.bits() - 1)).max().unwrap_or(0);
+    let largest = cells.iter().map(|&cell| header.scalar.magnitude(cell)).max().unwrap_or(0);
     if largest <= aim.below_step {
         return false;
     }

@@ -18,7 +18,7 @@
 
 use super::Aim;
 use crate::format::trailer::Marks;
-use crate::format::{Header, Scalar, Shape, low_bits};
+use crate::format::{Header, Scalar, Shape};
 
 type Matrix = [[i8; 4]; 4];
 
@@ -97,7 +97,7 @@ impl Copies {
     fn complete_sized<const N: usize>(&self, block: usize, cells: &mut [u64], missing: &Marks) -> bool {
         let (Header { scalar, shape, .. }, extent) = (self.header, self.extent(block));
         let inner = Marks::within(extent);
-        let largest = inner.places().map(|place| cells[place] & low_bits(scalar.bits() - 1)).max().unwrap_or(0);
+        let largest = inner.places().map(|place| scalar.magnitude(cells[place])).max().unwrap_or(0);
         let gap = gap_at(scalar, scalar.value(largest));
         if largest == 0 || gap >= self.bound {
             return largest != 0;
@@ -112,6 +112,7 @@ impl Copies {
         moves.iter_mut().for_each(|coordinate| *coordinate = nearest_whole(*coordinate) - *coordinate);
         let squares: f64 = inner.places().map(|place| moves[place] * moves[place]).sum();
         let gain: f64 = extent[..shape.rank()].iter().map(|&inner| GAINS[inner - 1]).product();
+        // Rounding to a float has moved each inner cell by at most this many steps.
         let noise = gap / self.step / 2.0;
         let is_copy = squares <= gain * inner.count() as f64 * noise * noise;
         if is_copy && gap < self.step {
@@ -166,8 +167,8 @@ fn transform<const N: usize>(block: &mut [f64; N], matrices: &[Matrix; 4], divis
 fn data_box(header: &Header, values: &[u8]) -> [usize; 4] {
     let (scalar, size) = (header.scalar, header.shape.size());
     let is_data = |bytes: &[u8]| {
-        let cell = if header.big_endian { scalar.swap_bytes(scalar.read(bytes)) } else { scalar.read(bytes) };
-        cell != 0 && !scalar.value(cell).is_nan() && !header.hints.missing().contains(&cell)
+        let cell = header.read_cell(bytes);
+        cell != 0 && !header.is_nan_or_missing(cell)
     };
     let mut sides = [0; 4];
     for (number, row) in values.chunks_exact(size[0] * scalar.bytes()).enumerate().rev() {

@@ -15,6 +15,7 @@ const ENTRY_BITS: usize = 4;
 #[derive(Default)]
 pub struct Ledger {
     pub(super) bytes: Vec<u8>,
+    /// The pairs that the bytes cover.
     pairs: usize,
 }
 
@@ -24,11 +25,12 @@ impl Ledger {
         let parts = ((share * f64::from(PARTS)).ceil() as u8).clamp(FIRST_PARTS + 1, PARTS);
         let pair = block / 2;
         reserve(&mut self.bytes, LONGEST_NUMBER + 2)?;
-        if pair > self.pairs {
-            self.bytes.push(0);
-            put_number(&mut self.bytes, pair - self.pairs - 1);
-        }
-        if pair >= self.pairs {
+        if let Some(empty_pairs) = pair.checked_sub(self.pairs) {
+            if empty_pairs > 0 {
+                self.bytes.push(0);
+                put_number(&mut self.bytes, empty_pairs - 1);
+            }
+            // This pair's own byte, which its entries fill in.
             self.bytes.push(0);
             self.pairs = pair + 1;
         }

@@ -27,10 +27,10 @@ impl Marks {
 
     /// The places that are among the first `extent` along each axis. An axis that the block lacks has an extent of 1.
     pub fn within(extent: [usize; 4]) -> Self {
-        let repeated =
-            |bits: u64, count: usize, stride: usize| (0..count).fold(0, |all, at| all | bits << (at * stride));
-        let word = repeated(repeated(low_bits(extent[0] as u32), extent[1], 4), extent[2], 16);
-        Self([0, 1, 2, 3].map(|at| if at < extent[3] { word } else { 0 }))
+        let row = low_bits(extent[0] as u32);
+        let plane = (0..extent[1]).fold(0, |rows, y| rows | row << (4 * y));
+        let cube = (0..extent[2]).fold(0, |planes, z| planes | plane << (16 * z));
+        Self([0, 1, 2, 3].map(|w| if w < extent[3] { cube } else { 0 }))
     }
 
     #[inline]

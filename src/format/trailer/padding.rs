@@ -14,8 +14,7 @@ impl Exact {
     /// A filter is not told where its chunk lies, so that shape is all there is to go by.
     pub(super) fn is_padding(&self) -> bool {
         let (header, shape) = (&self.header, &self.header.shape);
-        let could_be_fill = |value| header.hints.missing().contains(&value) || header.scalar.value(value).is_nan();
-        if !self.only_value().is_some_and(could_be_fill) {
+        if !self.only_value().is_some_and(|value| header.is_nan_or_missing(value)) {
             return false;
         }
         // The box ends, along each axis, at the first marked cell on the line from the origin.
