@@ -132,6 +132,25 @@ fn no_first_write_spends_more_than_the_ledger_takes_it_to() {
     });
 }
 
+#[test]
+fn whole_clean_blocks_of_tight_data_are_copied_as_they_are_with_no_earlier_form() {
+    for_seeds(600, |rng| {
+        let (scalar, rank) = ([Scalar::F32, Scalar::F64][rng.usize(..2)], rng.usize(1..=4));
+        let shape =
+            Shape::new(&[[400, 0, 0, 0], [24, 20, 0, 0], [12, 8, 8, 0], [8, 4, 4, 8]][rank - 1][..rank]).unwrap();
+        let plain = Header::new(scalar, shape, Mode::Reversible).unwrap();
+        let cells = cases::ordinary_cells(rng, &plain);
+        let largest = cells.iter().map(|&cell| scalar.value(cell).abs()).fold(1e-9, f64::max);
+        let bound = Bound::at_most(largest * 10f64.powf(-4.0 * rng.f64())).unwrap();
+        let codec = Codec::new(Header::tight(scalar, shape, bound).unwrap());
+        let chunk = ours::encode(&codec, &cases::to_bytes(&plain, &cells), 1);
+        if !chunk.windows(6).any(|bytes| bytes == b"\x89h5zfp") {
+            let once = read(&codec, &chunk);
+            assert!(read(&codec, &ours::encode(&codec, &cases::to_bytes(&plain, &once), 1)) == once, "{codec:?}");
+        }
+    });
+}
+
 /// `cells`, with `padding` outside a box at the chunk's origin.
 fn padded(shape: &Shape, cells: &[u64], sides: [usize; 4], padding: u64) -> Vec<u64> {
     let size = shape.size();

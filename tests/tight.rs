@@ -66,8 +66,11 @@ fn the_bound_holds_in_the_stream_at_every_exponent() {
         let bound = (1.0 + rng.f64()) * power_of_two(top - depth);
         let header = Header { big_endian: rng.u8(..5) == 0, ..tight(scalar, shape, bound) };
         let cells = cells_below(rng, scalar, shape, top);
-        // A block at an edge may pass for a copy, and have a trailer although it needs none.
         let chunk = checked_chunk(rng, header, &cells);
+        // Only a block that an edge cuts may pass for a copy, and have a trailer although it needs none.
+        // Zeros at a chunk's end look like the padding beyond an edge.
+        let may_be_cut = shape.cells() != shape.blocks() * shape.block_cells() || cells.last() == Some(&0);
+        assert!(may_be_cut || !has_trailer(&chunk), "{header:?}");
         assert_promise_kept(&header, &cells, &oracle::decode(&header, false, &chunk));
     });
 }
