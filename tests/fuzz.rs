@@ -36,6 +36,12 @@ fn trailer() {
 }
 
 #[test]
+fn bytes_that_end_in_a_broken_seal_are_refused_whatever_the_trailer() {
+    let input = b"\x4b\x56\x8a\x13\x56\x8a\x13\x57\x01\x00\x7e\x0f\x57\x01\x00\x7e\x0f\xdf\x89h5seal\n";
+    assert_eq!(checks::trailer(input), None);
+}
+
+#[test]
 fn values() {
     fuzz(checks::values, 2000);
 }

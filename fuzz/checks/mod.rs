@@ -128,9 +128,16 @@ pub fn trailer(input: &[u8]) -> Option<()> {
     let zeros = encode(&codec, &vec![0; header.chunk_bytes()], 1);
     let read = |rest: &[u8], window| decode(&codec, &[&zeros, rest].concat(), window, 1);
 
-    let index = TrailerIndex::build(&header, &[&zeros, &rest[..]].concat(), zeros.len());
+    let chunk = [&zeros, &rest[..]].concat();
+    if seal::open(&chunk).is_err() || seal::check_not_wiped(&chunk, rest.len()).is_err() {
+        assert!(read(&rest, window).is_err(), "a broken seal is passed over in {header:?}");
+        return None;
+    }
+    let index = TrailerIndex::build(&header, &chunk, zeros.len());
     assert_eq!(read(&rest, window).err(), index.as_ref().err().cloned());
     let (index, blocks) = (index.ok()??, 0..header.shape.blocks());
+    let shares = trailer::Ledger::shares(&rest[index.ledger.clone()], blocks.len()).unwrap();
+    assert!(shares.len() == blocks.len() && shares.iter().all(|share| (0.0..=1.0).contains(share)));
     let (mut cells, size) = (vec![0; header.shape.cells()], header.shape.size());
     let mut set = |block: usize, marks: Marks, value: &dyn Fn(usize) -> u64| {
         assert!(blocks.contains(&block) && marks.places().all(|place| place < header.shape.block_cells()));
